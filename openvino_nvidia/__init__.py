@@ -1,0 +1,1 @@
+"""An OpenVINO plugin for NVIDIA GPUs."""
