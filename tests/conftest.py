@@ -1,0 +1,35 @@
+"""Runs the suite on the GPU if there is one, and on the simulator if not."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from simulator import control, gpu, restart
+
+pytest_plugins = ["simulator.fixtures"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    if not control.is_active() and not config.option.help and not gpu.first_name():
+        run = str(Path(__file__).parent / "simulator" / "run")
+        # Gives the terminal back, in case pytest is capturing it.
+        if capture := config.pluginmanager.get_plugin("capturemanager"):
+            capture.stop_global_capturing()
+        os.execv(sys.executable, [sys.executable, run, *restart.same_command(config)])
+    config.pluginmanager.register(restart.RestartAfterStickyError())
+
+
+def pytest_report_header() -> str:
+    if control.is_active():
+        seed = os.environ.get("SIMULATOR_SEED", "0")
+        return f"device: the SIMULATOR (seed {seed}); nothing here runs on a real GPU"
+    return f"device: a real GPU, {gpu.first_name()}"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    # The real tools check what all other tests have generated.
+    items.sort(key=lambda item: item.path.name == "test_real_tools.py")

@@ -1,0 +1,1 @@
+"""Stand-ins for NVIDIA's libraries, and the tools around them. See docs/simulator.md."""

@@ -1,0 +1,120 @@
+"""What a test can ask of the stand-ins in its own process."""
+
+import contextlib
+import ctypes
+import dataclasses
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def is_active() -> bool:
+    """Whether this process runs under tests/simulator/run."""
+    return "SIMULATOR_BUILD" in os.environ
+
+
+def environment_without_simulator() -> dict[str, str]:
+    """Return the environment for a child process that sees the machine as it is."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("SIMULATOR_")}
+    preloads = environment.pop("LD_PRELOAD", "").split(":")
+    if others := [path for path in preloads if path and not path.endswith("/libinterposer.so")]:
+        environment["LD_PRELOAD"] = ":".join(others)
+    return environment
+
+
+@dataclasses.dataclass(frozen=True)
+class Counters:
+    """Totals since the process began. Subtract two snapshots to see what happened in between."""
+
+    kernel_launches: int = 0  # outside graphs
+    library_calls: int = 0  # outside graphs
+    graph_launches: int = 0
+    graph_captures: int = 0  # those that succeeded
+    copies: int = 0  # those that have run, inside graphs too
+    copied_bytes: int = 0
+    device_allocations: int = 0
+    pinned_allocations: int = 0
+    live_device_bytes: int = 0
+    live_pinned_bytes: int = 0
+    live_handles: int = 0  # of all four libraries
+    programs_compiled: int = 0  # by NVRTC, or by cuDNN at run time
+    kernels_compiled: int = 0
+    streams_created: int = 0
+    stream_waits: int = 0  # the host's waits for a stream or an event
+    event_records: int = 0
+
+    def __sub__(self, earlier: "Counters") -> "Counters":
+        return Counters(**{name: now - vars(earlier)[name] for name, now in vars(self).items()})
+
+
+class Simulator:
+    """The `simulator` fixture."""
+
+    def __init__(self) -> None:
+        self._library = ctypes.CDLL(f"{os.environ['SIMULATOR_BUILD']}/libstand_ins.so")
+        self._library.simulator_counts.restype = ctypes.c_char_p
+
+    def counters(self) -> Counters:
+        return Counters(**self._counts(of_calls=False))
+
+    def calls(self) -> Counter[str]:
+        """Return how often each entry point has been called, by its name in the manual."""
+        return Counter(self._counts(of_calls=True))
+
+    def fail(self, call_name: str, nth: int = 1, status: int = 0) -> None:
+        """Make the `nth` next call of `call_name` fail once, with `status` if that is not 0."""
+        self._library.simulator_fail(call_name.removesuffix("_v2").encode(), nth, status)
+
+    def pending_failures(self) -> int:
+        """Return how many of the failures asked for have not happened yet."""
+        return int(self._library.simulator_pending_failures())
+
+    def no_algorithms(self) -> contextlib.AbstractContextManager[None]:
+        """While open, the heuristics of cuBLASLt and cuDNN offer nothing."""
+        return self._switched_on("NO_ALGORITHMS")
+
+    def invalidated_capture(self) -> contextlib.AbstractContextManager[None]:
+        """Invalidate the next capture, as another thread's device-wide synchronize would."""
+        return self._switched_on("INVALIDATE_CAPTURE")
+
+    def wrong_mma(self) -> contextlib.AbstractContextManager[None]:
+        """While open, tensor-core instructions read their fragments in a wrong order."""
+        return self._switched_on("WRONG_MMA")
+
+    @contextlib.contextmanager
+    def expect_violation(self, reason: str) -> Iterator[None]:
+        """Require a violation that mentions `reason`, then forget it and any sticky error."""
+        try:
+            yield
+        finally:
+            self._library.simulator_clear_sticky_errors()
+        found = take_violations()
+        if reason not in found:
+            raise AssertionError(f"expected a violation about {reason!r}, and got: {found!r}")
+
+    def reset(self) -> None:
+        """Drop the failures and switches that are still waiting."""
+        self._library.simulator_reset()
+
+    def _counts(self, of_calls: bool) -> dict[str, int]:
+        lines = self._library.simulator_counts(of_calls).decode().splitlines()
+        return {name: int(count) for name, count in map(str.split, lines)}
+
+    @contextlib.contextmanager
+    def _switched_on(self, name: str) -> Iterator[None]:
+        self._library.simulator_switch(name.encode(), True)
+        try:
+            yield
+        finally:
+            self._library.simulator_switch(name.encode(), False)
+
+
+def take_violations() -> str:
+    """Return and forget what this process and its children have logged."""
+    log = Path(os.environ["SIMULATOR_VIOLATIONS"])
+    if not log.exists():
+        return ""
+    violations = log.read_text(errors="replace")
+    log.unlink()
+    return violations

@@ -1,0 +1,31 @@
+// Runs device work, and turns its faults into sticky errors.
+#pragma once
+
+#include "driver/context.h"
+
+#include <functional>
+
+namespace sim {
+
+struct Work {
+    std::string name;
+    std::function<void()> run;
+    // What the work adds to its stream's clock. It is made up, and says nothing of speed.
+    int ticks = 1;
+};
+
+// Runs the work with device memory accessible. A fault becomes the context's sticky error.
+void execute(const Work& work, Context& context);
+
+// Abandons the running work. Safe on a fiber's stack and in a signal handler.
+[[noreturn]] void device_fault(CUresult status, const std::string& reason);
+
+// Opens a range for the running work, or faults if it has been freed since it was submitted.
+void touch_range(const void* address, size_t bytes);
+
+template <class T> T* touch(T* address, size_t bytes) {
+    touch_range(address, bytes);
+    return address;
+}
+
+} // namespace sim
