@@ -148,7 +148,7 @@ def test_indices_past_two_to_the_31(cuda):
         (
             PTX + '\nextern "C" __global__ void k(unsigned* p) { *p = ptx_f32_to_tf32(1); }',
             75,
-            "needs sm_80",
+            "not declared",
         ),
         ("", 70, "sm_75 or later"),
     ],

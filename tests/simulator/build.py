@@ -120,6 +120,6 @@ def _compile(compiler: str, needs: dict[str, Path], scratch: Path, cache: Path) 
     link += [f"-L{blas}", "-Wl,-rpath,$ORIGIN/../blas", "-lscipy_openblas", "-pthread", "-ldl"]
     _run(compiler, "-shared", *objects, *link, "-o", output / "libstand_ins.so")
     # -O2 makes the tail call that the interposer depends on.
-    interposer = [SOURCE / "interposer.cpp", "-Wl,--as-needed", "-ldl"]
+    interposer = [str(SOURCE / "interposer.cpp"), "-Wl,--as-needed", "-ldl"]
     _run(compiler, *FLAGS, "-O2", "-shared", *interposer, "-o", output / "libinterposer.so")
     return output

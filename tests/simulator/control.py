@@ -4,6 +4,8 @@ import contextlib
 import ctypes
 import dataclasses
 import os
+import subprocess
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -118,3 +120,16 @@ def take_violations() -> str:
     violations = log.read_text(errors="replace")
     log.unlink()
     return violations
+
+
+def run_python(*arguments: str | Path, environment: dict[str, str]) -> tuple[int, str]:
+    """Run a Python that can import this package. Return its exit status and all its output."""
+    child = subprocess.run(
+        [sys.executable, *arguments],
+        env=environment | {"PYTHONPATH": str(Path(__file__).parent.parent)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    return child.returncode, child.stdout

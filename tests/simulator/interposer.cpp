@@ -7,7 +7,7 @@
 
 namespace {
 
-using Dlopen = void* (*)(const char*, int);
+using Dlopen = void* (*)(const char*, int) noexcept;
 
 const char* const simulated[] = {"libcuda.so.1", "libnvrtc.so.13", "libcublasLt.so.13",
                                  "libcudnn.so.9"};

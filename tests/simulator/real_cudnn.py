@@ -1,0 +1,60 @@
+"""Plans a recorded graph with NVIDIA's own cuDNN, for an H100 and without a device."""
+
+import contextlib
+import ctypes
+import functools
+from pathlib import Path
+from typing import Any
+
+from . import real_nvrtc, wheels
+from .cudnn_backend import Backend, CudnnError, attribute, tree
+
+# Written from the card's data sheet, not read from a card.
+PROPERTIES = Path(__file__).with_name("h100.json")
+UNWANTED_NOTES = frozenset(
+    {
+        "NONDETERMINISTIC",
+        "DOWN_CONVERT_INPUTS",
+        "REDUCED_PRECISION_REDUCTION",
+        "RUNTIME_COMPILATION",
+    }
+)
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    # cuDNN opens these two by bare name.
+    real_nvrtc.library()
+    wheels.load("cu13/lib/libcublasLt.so.13")
+    return wheels.load("cudnn/lib/libcudnn.so.9")
+
+
+def check(recorded: dict[str, Any]) -> str:
+    """Return why the graph has no plan, or "". A strict one may not use tensor cores."""
+    unwanted = UNWANTED_NOTES | ({"TENSOR_CORE"} if recorded["strict"] else set())
+    with Backend(library()) as backend:
+        properties = attribute("DEVICEPROP_JSON_REPRESENTATION", "CHAR", PROPERTIES.read_bytes())
+        device = backend.build(tree("DEVICEPROP", properties))
+        on_device = attribute("ENGINEHEUR_DEVICEPROP", "BACKEND_DESCRIPTOR", [device])
+        try:
+            graph = backend.build(recorded["graph"])
+            for mode in ("A", "FALLBACK"):
+                for config, notes in backend.engine_configs(graph, mode, on_device):
+                    if not notes & unwanted and _plans(backend, config, device):
+                        return ""
+        except CudnnError as error:
+            return str(error)
+    return f"no engine without the notes {', '.join(sorted(unwanted))}"
+
+
+def _plans(backend: Backend, config: ctypes.c_void_p, device: ctypes.c_void_p) -> bool:
+    with contextlib.suppress(CudnnError):
+        backend.build(
+            tree(
+                "EXECUTION_PLAN",
+                attribute("EXECUTION_PLAN_ENGINE_CONFIG", "BACKEND_DESCRIPTOR", [config]),
+                attribute("EXECUTION_PLAN_DEVICEPROP", "BACKEND_DESCRIPTOR", [device]),
+            )
+        )
+        return True
+    return False
