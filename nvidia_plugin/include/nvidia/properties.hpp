@@ -1,0 +1,20 @@
+// The properties that only the NVIDIA device has.
+#pragma once
+
+#include <openvino/runtime/properties.hpp>
+
+namespace ov::nvidia_gpu {
+
+/// Replays a repeated inference as one CUDA Graph. True by default.
+inline constexpr Property<bool, PropertyMutability::RW> use_cuda_graph{"NVIDIA_USE_CUDA_GRAPH"};
+
+/// Times the candidate algorithms of each matmul and convolution, and keeps the fastest. False by
+/// default, since it slows the first inference of each shape.
+inline constexpr Property<bool, PropertyMutability::RW> operation_benchmark{
+    "NVIDIA_OPERATION_BENCHMARK"};
+
+/// How many CUDA Graphs a compiled model holds now.
+inline constexpr Property<size_t, PropertyMutability::RO> number_of_cuda_graphs{
+    "NVIDIA_NUMBER_OF_CUDA_GRAPHS"};
+
+} // namespace ov::nvidia_gpu

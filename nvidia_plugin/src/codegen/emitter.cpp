@@ -1,0 +1,245 @@
+#include "codegen/emitter.hpp"
+
+#include "graph/views.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+const char* reducer(Value v) {
+    const char* names[] = {"Sum", "Product", "Max", "Min"};
+    return names[v.as<Reduce>()->kind];
+}
+
+/// As bits, which is exact and covers infinities and NaN.
+std::string literal_text(Type type, int64_t bits) {
+    if (type == element::f64)
+        return text("__longlong_as_double(i64(", uint64_t(bits), "ull))");
+    if (!type.is_real())
+        return text(register_type(type), "(", uint64_t(bits), "ull)");
+    const float single = real_from_bits(bits);
+    uint32_t word;
+    std::memcpy(&word, &single, sizeof word);
+    return text("__uint_as_float(", word, "u)");
+}
+
+} // namespace
+
+Emitter::Emitter(const Step& step, const Storage& storage, int lanes)
+    : lane(index.declare("index_t(lane)", lanes, true)), step_(step), storage_(storage),
+      lanes_(lanes) {}
+
+Register Emitter::value(Value v, const Coordinates& at) {
+    if (const auto shared = shared_.find(v); shared != shared_.end())
+        return shared->second;
+    const Key key(v->id, at);
+    for (const auto& scope : scopes_)
+        if (const auto known = scope.find(key); known != scope.end())
+            return known->second;
+    const Register result = step_.inputs.count(v) ? load(v, at) : compute(v, at);
+    return scopes_.back()[key] = result;
+}
+
+Register Emitter::compute(Value v, const Coordinates& at) {
+    if (const auto* op = v.as<Literal>())
+        return {literal_text(v.type(), op->bits)};
+    if (const auto* op = v.as<Formula>()) {
+        const Expr number = substitute(op->value, at);
+        return define("i64", index.print_number(number), varies(number));
+    }
+    if (const auto* op = v.as<View>())
+        return value(v.input(0), substitute(op->at, at));
+    if (const auto* op = v.as<Piecewise>())
+        return piecewise(v, *op, at);
+    if (const auto* op = v.as<Gather>())
+        return gather(v, *op, at);
+    if (const auto* op = v.as<Reduce>())
+        return serial_reduction(v, *op, at);
+    return v.as<Store>() ? value(v.input(0), at) : map(v, at);
+}
+
+Register Emitter::load(Value v, const Coordinates& at) {
+    const Expr position = flatten(at, v.dims());
+    const std::string type = register_type(v.type()), address = pointer(v);
+    const auto first = pack_position(position);
+    if (!first)
+        return define(type, text("widen(", address, "[", index.print(position), "])"),
+                      varies(position));
+    const Register pack = define(
+        "auto", text("load<", lanes_, ">(", address, " + ", index.print(*first), ")"), false);
+    return define(type, "widen(" + pack.name + ".at[lane])", true);
+}
+
+void Emitter::store(Value output, const Coordinates& at, const Register& data) {
+    const Type type = storage_.of(output);
+    const std::string memory = memory_type(type), address = pointer(output);
+    const bool narrower = type.is_real() && type.size() == 2 && type != output.type();
+    const std::string element =
+        text(narrower ? "narrow_finite<" : "narrow<", memory, ">(", data.in_lane(), ")");
+    const Expr position = flatten(at, output.dims());
+    if (const auto first = pack_position(position)) {
+        const Register pack = declare(text("Pack<", memory, ", ", lanes_, ">"), false);
+        assign({pack.name + ".at", true}, element);
+        line(text("store(", address, " + ", index.print(*first), ", ", pack.name, ");"));
+    } else {
+        each_lane(varies(position),
+                  [&] { line(text(address, "[", index.print(position), "] = ", element, ";")); });
+    }
+}
+
+Register Emitter::map(Value v, const Coordinates& at) {
+    std::vector<Register> operands;
+    for (Value input : v->inputs)
+        operands.push_back(value(input, at));
+    const std::string type = register_type(v.type());
+    const std::string& pattern = v.as<Map>()->expression;
+    std::string expression;
+    for (size_t k = 0; k < pattern.size(); ++k)
+        if (pattern[k] != '$')
+            expression += pattern[k];
+        else
+            expression += pattern[++k] == 'T' ? type : operands.at(pattern[k] - '0').in_lane();
+    const bool any_varies = std::any_of(operands.begin(), operands.end(),
+                                        [](const Register& operand) { return operand.varies; });
+    return define(type, type + "(" + expression + ")", any_varies && !in_one_lane_);
+}
+
+Register Emitter::piecewise(Value v, const Piecewise& op, const Coordinates& at) {
+    const std::vector<Expr> conditions = join(substitute(op.conditions, at), {1});
+    const Register result = declare(register_type(v.type()), varies(at));
+    each_lane(varies(conditions), [&] {
+        std::string otherwise;
+        for (size_t k = 0; k < conditions.size(); ++k) {
+            if (conditions[k] == 0)
+                continue;
+            const bool last = conditions[k] == 1;
+            block(last ? otherwise : text(otherwise, "if (", index.print(conditions[k]), " != 0) "),
+                  [&] { assign(result, value(v.input(k), substitute(op.at[k], at)).in_lane()); });
+            if (last)
+                break;
+            otherwise = "else ";
+        }
+    });
+    return result;
+}
+
+Register Emitter::gather(Value v, const Gather& op, const Coordinates& at) {
+    std::vector<Register> positions;
+    bool per_lane = false;
+    for (Value input : part(v->inputs, 1)) {
+        positions.push_back(value(input, at));
+        per_lane |= positions.back().varies;
+    }
+    const std::string type = register_type(v.type());
+    const Register result = declare(type, varies(at));
+    each_lane(per_lane, [&] {
+        Coordinates source = substitute(op.at, at);
+        std::string inside;
+        for (size_t k = 0; k < positions.size(); ++k) {
+            const Expr& extent = v.input(0).dim(op.axes[k]);
+            const std::string given = positions[k].in_lane(), limit = index.print_number(extent);
+            const Register wrapped = define(
+                "u64", text("u64(", given, ") + (is_negative(", given, ") ? ", limit, " : 0)"),
+                false);
+            inside += text(k ? " && " : "", wrapped.name, " < u64(", limit, ")");
+            source[op.axes[k]] = index.declare("index_t(" + wrapped.name + ")", extent);
+        }
+        block("if (" + inside + ") ", [&] { assign(result, value(v.input(0), source).in_lane()); });
+        block("else ", [&] { assign(result, type + "(0)"); });
+    });
+    return result;
+}
+
+Register Emitter::serial_reduction(Value v, const Reduce& op, Coordinates at) {
+    const Register total = start_reduction(v, varies(at));
+    const std::function<void(size_t)> nest = [&](size_t k) {
+        if (k == op.axes.size())
+            return accumulate(v, total, value(v.input(0), at), false);
+        const Expr& extent = v.input(0).dim(op.axes[k]);
+        const std::string counter = text("r", registers_++);
+        at[op.axes[k]] = index.declare(counter, extent);
+        block(text("for (index_t ", counter, " = 0; ", counter, " != ", index.print(extent), "; ++",
+                   counter, ") "),
+              [&] { nest(k + 1); });
+    };
+    nest(0);
+    return total;
+}
+
+Register Emitter::start_reduction(Value v, bool varies) {
+    const std::string type = register_type(v.type());
+    const Register total = declare(type, varies);
+    assign(total, text(reducer(v), "::identity<", type, ">()"));
+    return total;
+}
+
+void Emitter::accumulate(Value v, const Register& total, const Register& term, bool across_lanes) {
+    each_lane(across_lanes, [&] {
+        assign(total, text(reducer(v), "::apply(", total.in_lane(), ", ", term.in_lane(), ")"));
+    });
+}
+
+void Emitter::share_reduction(Value v, const Register& total, int threads) {
+    assign(total, text("reduce_row<", reducer(v), ", ", threads, ">(", total.name, ")"));
+    shared_[v] = total;
+}
+
+void Emitter::line(const std::string& statement) {
+    code_ += std::string(4 * scopes_.size(), ' ') + statement + '\n';
+}
+
+void Emitter::block(const std::string& head, const std::function<void()>& body) {
+    line(head + "{");
+    scopes_.emplace_back();
+    body();
+    scopes_.pop_back();
+    line("}");
+}
+
+bool Emitter::varies(const Coordinates& at) const {
+    return std::any_of(at.begin(), at.end(), [this](const Expr& e) { return varies(e); });
+}
+
+std::optional<Expr> Emitter::pack_position(const Expr& position) const {
+    if (!varies(position))
+        return std::nullopt;
+    const Expr first = position - lane;
+    return !varies(first) && divisible(first, lanes_) ? std::optional(first) : std::nullopt;
+}
+
+void Emitter::each_lane(bool needed, const std::function<void()>& body) {
+    if (!needed || in_one_lane_ || lanes_ == 1)
+        return body();
+    in_one_lane_ = true;
+    line("#pragma unroll");
+    block(text("for (int lane = 0; lane < ", lanes_, "; ++lane) "), body);
+    in_one_lane_ = false;
+}
+
+Register Emitter::declare(const std::string& type, bool varies) {
+    const Register result{text("v", registers_++), varies};
+    line(text(type, " ", result.name, varies ? text("[", lanes_, "];") : ";"));
+    return result;
+}
+
+void Emitter::assign(const Register& target, const std::string& expression) {
+    each_lane(target.varies, [&] { line(target.in_lane() + " = " + expression + ";"); });
+}
+
+Register Emitter::define(const std::string& type, const std::string& expression, bool varies) {
+    if (varies) {
+        const Register result = declare(type, true);
+        assign(result, expression);
+        return result;
+    }
+    const Register result{text("v", registers_++)};
+    line(text("const ", type, " ", result.name, " = ", expression, ";"));
+    return result;
+}
+
+std::string Emitter::pointer(Value v) {
+    if (!contains(buffers_, v))
+        buffers_.push_back(v);
+    return text("p", std::find(buffers_.begin(), buffers_.end(), v) - buffers_.begin());
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,73 @@
+// Writes the statements that compute a node at given coordinates, for the few neighbouring
+// elements, called lanes, that one thread takes.
+#pragma once
+
+#include "codegen/index_printer.hpp"
+#include "graph/schedule.hpp"
+#include "graph/storage.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// A variable or literal. One that varies is an array with an element for each lane.
+struct Register {
+    std::string name;
+    bool varies = false;
+    std::string in_lane() const { return varies ? name + "[lane]" : name; }
+};
+
+class Emitter {
+public:
+    Emitter(const Step& step, const Storage& storage, int lanes);
+
+    Register value(Value v, const Coordinates& at);
+    void store(Value output, const Coordinates& at, const Register& data);
+    /// Declares the accumulator of a reduction.
+    Register start_reduction(Value v, bool varies);
+    /// Folds `term` in. With `across_lanes`, every lane goes into the one accumulator.
+    void accumulate(Value v, const Register& total, const Register& term, bool across_lanes);
+    /// Finishes a reduction that the threads of a row share. It then stands for `v` everywhere.
+    void share_reduction(Value v, const Register& total, int threads);
+
+    void line(const std::string& statement);
+    /// What is computed in a block is forgotten after it.
+    void block(const std::string& head, const std::function<void()>& body);
+
+    IndexPrinter index;
+    const Expr lane;
+    const std::string& code() const { return code_; }
+    /// The values whose addresses are the kernel's first parameters, p0, p1, ….
+    const Values& buffers() const { return buffers_; }
+
+private:
+    using Key = std::pair<size_t, Coordinates>;
+
+    Register compute(Value v, const Coordinates& at);
+    Register load(Value v, const Coordinates& at);
+    Register map(Value v, const Coordinates& at);
+    Register piecewise(Value v, const Piecewise& op, const Coordinates& at);
+    Register gather(Value v, const Gather& op, const Coordinates& at);
+    Register serial_reduction(Value v, const Reduce& op, Coordinates at);
+
+    bool varies(const Expr& e) const { return !in_one_lane_ && index.varies(e); }
+    bool varies(const Coordinates& at) const;
+    /// The position of lane 0, if the lanes lie side by side in an aligned pack.
+    std::optional<Expr> pack_position(const Expr& position) const;
+    /// Runs `body` once, or in a loop over the lanes, where all values are scalars.
+    void each_lane(bool needed, const std::function<void()>& body);
+    Register declare(const std::string& type, bool varies);
+    void assign(const Register& target, const std::string& expression);
+    Register define(const std::string& type, const std::string& expression, bool varies);
+    std::string pointer(Value v);
+
+    const Step& step_;
+    const Storage& storage_;
+    const int lanes_;
+    std::string code_;
+    Values buffers_;
+    std::vector<std::map<Key, Register>> scopes_{1};
+    ValueMap<Register> shared_;
+    bool in_one_lane_ = false;
+    int registers_ = 0;
+};
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,162 @@
+#include "codegen/fused_kernel.hpp"
+
+#include "codegen/emitter.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+struct Grid {
+    int threads;
+    Expr blocks;
+};
+
+/// As many as fill 16 bytes of the narrowest large tensor, if they divide the work.
+int choose_lanes(const Step& step, const Storage& storage, const Expr& elements) {
+    size_t narrowest = storage.of(step.root).size();
+    for (Value input : step.inputs)
+        if (typical_count(input.dims()) >= typical_count(step.root.dims()))
+            narrowest = std::min(narrowest, storage.of(input).size());
+    int lanes = std::min<int>(16 / narrowest, 8);
+    while (!divisible(elements, lanes))
+        lanes /= 2;
+    return lanes;
+}
+
+void store_outputs(Emitter& emitter, const Step& step, const Coordinates& at,
+                   const std::string& guard) {
+    std::vector<Register> results;
+    for (Value output : step.outputs())
+        results.push_back(emitter.value(output, at));
+    emitter.block(guard, [&] {
+        for (size_t k = 0; k < results.size(); ++k)
+            emitter.store(step.outputs()[k], at, results[k]);
+    });
+}
+
+/// Each thread computes the lanes of one pack.
+Grid emit_pointwise(Emitter& emitter, const Step& step, int lanes) {
+    constexpr int threads = 128;
+    const Expr packs = count(step.root.dims()) / lanes;
+    emitter.line(text("const index_t pack = index_t(blockIdx.x) * ", threads, " + threadIdx.x;"));
+    emitter.line(text("if (pack >= ", emitter.index.print(packs), ") return;"));
+    const Expr position = emitter.index.declare("pack", packs) * lanes + emitter.lane;
+    store_outputs(emitter, step, unflatten(position, step.root.dims()), "");
+    return {threads, ceil_div(packs, threads)};
+}
+
+/// A group of threads takes each row. A row of known length that fits a block is read once, a
+/// pack to a thread, and stays in registers. Any other is walked once for each reduction.
+class RowWriter {
+public:
+    RowWriter(Emitter& emitter, const Step& step, int lanes)
+        : emitter_(emitter), step_(step), lanes_(lanes), packs_(count(step.row) / lanes) {
+        const auto known = packs_.constant();
+        resident_ = known && *known > 0 && *known <= 1024;
+        if (!resident_)
+            threads_ = known ? 1024 : 128;
+        else if (*known > 32)
+            threads_ = (*known + 31) / 32 * 32;
+        else
+            while (threads_ < *known)
+                threads_ *= 2;
+    }
+
+    Grid emit() {
+        Dims outer = step_.root.dims();
+        for (size_t axis : step_.row_axes)
+            outer[axis] = 1;
+        const Expr rows = count(outer);
+        const int rows_per_block = threads_ > 32 ? 1 : 128 / threads_;
+        // Spare threads repeat the last row or pack, since all must reach the shuffles.
+        emitter_.line(text("const index_t thread = threadIdx.x % ", threads_, ";"));
+        emitter_.line(text("const index_t own_row = index_t(blockIdx.x) * ", rows_per_block,
+                           " + threadIdx.x / ", threads_, ";"));
+        emitter_.line(text("const index_t row = minimum<index_t>(own_row, ",
+                           emitter_.index.print(rows - 1), ");"));
+        if (resident_)
+            emitter_.line(text("const index_t pack = minimum<index_t>(thread, ",
+                               emitter_.index.print(packs_ - 1), ");"));
+        const Coordinates row_at = unflatten(emitter_.index.declare("row", rows), outer);
+        const Coordinates along =
+            unflatten(emitter_.index.declare("pack", packs_) * lanes_ + emitter_.lane, step_.row);
+        const auto within_row = [&](Coordinates at, const Axes& axes) {
+            for (size_t k = 0; k < axes.size(); ++k)
+                at[axes[k]] = along[k];
+            return at;
+        };
+
+        const std::string own_pack = resident_ ? "pack == thread" : "true";
+        for (const auto& reduction : step_.row_reductions) {
+            const Value v = reduction.first;
+            const Coordinates at =
+                within_row(substitute(reduction.second, row_at), v.as<Reduce>()->axes);
+            const Register total = emitter_.start_reduction(v, false);
+            over_row([&] {
+                const Register term = emitter_.value(v.input(0), at);
+                emitter_.block("if (" + own_pack + ") ",
+                               [&] { emitter_.accumulate(v, total, term, true); });
+            });
+            emitter_.share_reduction(v, total, threads_);
+        }
+        if (step_.row_axes.empty())
+            store_outputs(emitter_, step_, row_at, "if (row == own_row && thread == 0) ");
+        else
+            over_row([&] {
+                store_outputs(emitter_, step_, within_row(row_at, step_.row_axes),
+                              "if (row == own_row && " + own_pack + ") ");
+            });
+        return {threads_ * rows_per_block, ceil_div(rows, rows_per_block)};
+    }
+
+private:
+    void over_row(const std::function<void()>& body) {
+        if (resident_)
+            return body();
+        emitter_.block(text("for (index_t pack = thread; signed_t(pack) < signed_t(",
+                            emitter_.index.print(packs_), "); pack += ", threads_, ") "),
+                       body);
+    }
+
+    Emitter& emitter_;
+    const Step& step_;
+    const int lanes_;
+    const Expr packs_;
+    bool resident_;
+    int threads_ = 1;
+};
+
+} // namespace
+
+std::vector<Expr> index_ranges(const Step& step) {
+    std::set<Expr> ranges;
+    for (Value v : join(step.members, Values(step.inputs.begin(), step.inputs.end())))
+        ranges.insert(count(v.dims()));
+    return {ranges.begin(), ranges.end()};
+}
+
+FusedKernel generate(const Step& step, const Storage& storage, bool index_in_64_bits) {
+    const bool in_rows = !step.row_reductions.empty();
+    const int lanes = choose_lanes(step, storage, count(in_rows ? step.row : step.root.dims()));
+    Emitter emitter(step, storage, lanes);
+    emitter.line(text("using index_t = u", index_in_64_bits ? 64 : 32, ";"));
+    emitter.line(text("using signed_t [[maybe_unused]] = i", index_in_64_bits ? 64 : 32, ";"));
+    // An empty tensor is never launched, and its coordinates would divide by zero.
+    Grid grid{32, 0};
+    if (count(step.root.dims()) != 0)
+        grid =
+            in_rows ? RowWriter(emitter, step, lanes).emit() : emit_pointwise(emitter, step, lanes);
+
+    std::string parameters;
+    const Values& buffers = emitter.buffers();
+    for (size_t k = 0; k < buffers.size(); ++k)
+        parameters += text(k ? ", " : "", step.inputs.count(buffers[k]) ? "const " : "",
+                           memory_type(storage.of(buffers[k])), "* __restrict__ p", k);
+    for (size_t k = 0; k < emitter.index.arguments().size(); ++k)
+        parameters += text(", i64 n", k);
+    return {{"reduce.cuh", grid.threads, parameters, emitter.code()},
+            buffers,
+            emitter.index.arguments(),
+            grid.blocks};
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,26 @@
+// A fused step as a kernel. Static extents are constants in it, and dynamic ones are arguments.
+#pragma once
+
+#include "graph/schedule.hpp"
+#include "graph/storage.hpp"
+#include "runtime/kernel_set.hpp"
+
+namespace ov::nvidia_gpu {
+
+struct FusedKernel {
+    KernelSource source;
+    /// The arguments: the addresses of these, then these numbers as i64.
+    Values buffers;
+    std::vector<Expr> numbers;
+    Expr blocks;
+};
+
+/// The element counts that the kernel's index type must hold.
+std::vector<Expr> index_ranges(const Step& step);
+
+/// Leaves room for the threads that a grid has beyond the last element.
+constexpr int64_t largest_32_bit_range = INT32_MAX - 65536;
+
+FusedKernel generate(const Step& step, const Storage& storage, bool index_in_64_bits);
+
+} // namespace ov::nvidia_gpu

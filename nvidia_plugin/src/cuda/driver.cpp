@@ -1,0 +1,132 @@
+#include "cuda/driver.hpp"
+
+#include <openvino/core/except.hpp>
+
+namespace ov::nvidia_gpu::cuda {
+namespace {
+
+constexpr auto install_driver =
+    "Install NVIDIA driver 580 or later. In a container, pass the GPU in with `--gpus all`.";
+
+} // namespace
+
+const Library& driver() {
+    static const Library library("the NVIDIA driver", "libcuda.so.1", "", install_driver);
+    return library;
+}
+
+void check(CUresult result, const char* call) {
+    if (result == CUDA_SUCCESS)
+        return;
+    const char *name = nullptr, *meaning = nullptr;
+    CUDA_FUNCTION(cuGetErrorName)(result, &name);
+    CUDA_FUNCTION(cuGetErrorString)(result, &meaning);
+    OPENVINO_THROW(call, " failed in the NVIDIA driver with ", name ? name : "an unknown error",
+                   " (", int(result), "): ", meaning ? meaning : "");
+}
+
+int device_count() {
+    int count = 0, version = 0;
+    if (const CUresult started = CUDA_FUNCTION(cuInit)(0); started != CUDA_ERROR_NO_DEVICE) {
+        check(started, "cuInit");
+        CUDA_CALL(cuDeviceGetCount, &count);
+    }
+    if (count == 0)
+        OPENVINO_THROW("The NVIDIA driver finds no GPU. Check `nvidia-smi` and "
+                       "CUDA_VISIBLE_DEVICES.");
+    CUDA_CALL(cuDriverGetVersion, &version);
+    if (version / 1000 < CUDA_VERSION / 1000)
+        OPENVINO_THROW("The NVIDIA driver supports CUDA ", version / 1000, ", and CUDA ",
+                       CUDA_VERSION / 1000, " is needed. ", install_driver);
+    return count;
+}
+
+Device::Device(int ordinal) : ordinal(ordinal) {
+    CUDA_CALL(cuDeviceGet, &device_, ordinal);
+    char text[256] = {};
+    CUDA_CALL(cuDeviceGetName, text, sizeof text - 1, device_);
+    name = text;
+    int major, minor;
+    CUDA_CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device_);
+    CUDA_CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device_);
+    architecture = major * 10 + minor;
+}
+
+Device::~Device() {
+    if (context_)
+        CUDA_FUNCTION(cuDevicePrimaryCtxRelease)(device_);
+}
+
+CUcontext Device::context() const {
+    const std::lock_guard lock(mutex_);
+    if (!context_)
+        CUDA_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
+    return context_;
+}
+
+ContextScope::ContextScope(const Device& device) { CUDA_CALL(cuCtxPushCurrent, device.context()); }
+
+ContextScope::~ContextScope() {
+    CUcontext popped;
+    CUDA_FUNCTION(cuCtxPopCurrent)(&popped);
+}
+
+void Buffer::reserve(size_t bytes) {
+    if (!lacks(bytes))
+        return;
+    // Headroom after the first growth, so that ever larger shapes move the memory only rarely.
+    const size_t wanted = size_ ? bytes + bytes / 5 : bytes;
+    memory_.reset();
+    size_ = 0;
+    const std::string call = "Allocating " + std::to_string(wanted) + " bytes with ";
+    if (place_ == Pinned) {
+        void* memory;
+        check(CUDA_FUNCTION(cuMemHostAlloc)(&memory, wanted, 0), (call + "cuMemHostAlloc").c_str());
+        memory_ = {memory, CUDA_FUNCTION(cuMemFreeHost)};
+    } else {
+        CUdeviceptr memory;
+        check(CUDA_FUNCTION(cuMemAlloc)(&memory, wanted), (call + "cuMemAlloc").c_str());
+        memory_ = {reinterpret_cast<void*>(memory),
+                   [](void* p) { CUDA_FUNCTION(cuMemFree)(reinterpret_cast<CUdeviceptr>(p)); }};
+    }
+    size_ = wanted;
+}
+
+Owned<CUstream> make_stream() {
+    CUstream stream;
+    CUDA_CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    return {stream, CUDA_FUNCTION(cuStreamDestroy)};
+}
+
+Owned<CUevent> make_event() {
+    CUevent event;
+    CUDA_CALL(cuEventCreate, &event, CU_EVENT_DEFAULT);
+    return {event, CUDA_FUNCTION(cuEventDestroy)};
+}
+
+float milliseconds_between(CUevent start, CUevent end) {
+    float elapsed;
+    CUDA_CALL(cuEventElapsedTime, &elapsed, start, end);
+    return elapsed;
+}
+
+Owned<CUgraphExec> capture(CUstream stream, const std::function<void()>& enqueue) {
+    CUDA_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    bool complete = true;
+    try {
+        enqueue();
+    } catch (const std::exception&) {
+        // The caller goes on without a graph, and a real fault shows again then.
+        complete = false;
+    }
+    CUgraph recorded = nullptr;
+    complete &= CUDA_FUNCTION(cuStreamEndCapture)(stream, &recorded) == CUDA_SUCCESS;
+    const Owned<CUgraph> graph(recorded, CUDA_FUNCTION(cuGraphDestroy));
+    if (!complete)
+        return {};
+    CUgraphExec executable;
+    CUDA_CALL(cuGraphInstantiateWithFlags, &executable, graph.get(), 0);
+    return {executable, CUDA_FUNCTION(cuGraphExecDestroy)};
+}
+
+} // namespace ov::nvidia_gpu::cuda

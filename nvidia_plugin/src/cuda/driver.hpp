@@ -1,0 +1,93 @@
+// The CUDA driver: devices, contexts, and owners of its handles.
+#pragma once
+
+#include <cuda.h>
+
+#include <mutex>
+#include <vector>
+
+#include "cuda/library.hpp"
+
+#define CUDA_FUNCTION(name) NVIDIA_FUNCTION(::ov::nvidia_gpu::cuda::driver, name)
+#define CUDA_CALL(name, ...) ::ov::nvidia_gpu::cuda::check(CUDA_FUNCTION(name)(__VA_ARGS__), #name)
+
+namespace ov::nvidia_gpu::cuda {
+
+const Library& driver();
+void check(CUresult result, const char* call);
+
+/// Throws, naming what is missing, unless there is a usable driver and at least one GPU.
+int device_count();
+
+class Device {
+public:
+    explicit Device(int ordinal);
+    Device(const Device&) = delete;
+    ~Device();
+
+    /// The primary context, which other users of CUDA in the process share. Made on first use.
+    CUcontext context() const;
+
+    const int ordinal;
+    std::string name;
+    /// 90 for compute capability 9.0.
+    int architecture;
+    bool has_bf16_and_tf32() const { return architecture >= 80; }
+
+private:
+    CUdevice device_;
+    mutable std::mutex mutex_;
+    mutable CUcontext context_ = nullptr;
+};
+
+/// Makes a device current, and afterwards restores what the caller had.
+class ContextScope {
+public:
+    explicit ContextScope(const Device& device);
+    ContextScope(const ContextScope&) = delete;
+    ~ContextScope();
+};
+
+/// An object that owns CUDA handles, made and destroyed with its device current.
+template <class T, class... Args>
+std::shared_ptr<T> make_on(std::shared_ptr<const Device> device, Args&&... args) {
+    const ContextScope scope(*device);
+    return {new T(std::forward<Args>(args)...), [device](T* object) {
+                // At exit the driver may be gone, and with it all that the object owned.
+                const bool pushed =
+                    CUDA_FUNCTION(cuCtxPushCurrent)(device->context()) == CUDA_SUCCESS;
+                delete object;
+                CUcontext popped;
+                if (pushed)
+                    CUDA_FUNCTION(cuCtxPopCurrent)(&popped);
+            }};
+}
+
+/// Memory that grows on demand and keeps no contents when it does.
+class Buffer {
+public:
+    enum Place { OnDevice, Pinned };
+    explicit Buffer(Place place = OnDevice) : place_(place) {}
+
+    /// Whether `reserve` would move the memory.
+    bool lacks(size_t bytes) const { return bytes > size_; }
+    void reserve(size_t bytes);
+    size_t size() const { return size_; }
+    char* data() const { return static_cast<char*>(memory_.get()); }
+    CUdeviceptr address() const { return reinterpret_cast<CUdeviceptr>(memory_.get()); }
+
+private:
+    Place place_;
+    Owned<void*> memory_;
+    size_t size_ = 0;
+};
+
+Owned<CUstream> make_stream();
+Owned<CUevent> make_event();
+float milliseconds_between(CUevent start, CUevent end);
+
+/// What `enqueue` puts on the stream, as a graph. Null if the capture failed, as it does when
+/// another thread synchronizes the device meanwhile.
+Owned<CUgraphExec> capture(CUstream stream, const std::function<void()>& enqueue);
+
+} // namespace ov::nvidia_gpu::cuda

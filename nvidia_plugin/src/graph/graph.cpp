@@ -1,0 +1,151 @@
+#include "graph/graph.hpp"
+
+#include "graph/views.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+/// Flattens a node's attributes into numbers, expressions and text, to hash and compare them.
+struct Digest {
+    std::vector<Expr> numbers;
+    std::string text;
+
+    Digest(const Primitive& op, const Values& inputs, Type type, const Dims& dims) {
+        add(op.index());
+        std::visit([this](const auto& primitive) { add(primitive); }, op);
+        add(inputs);
+        add(type);
+        add(dims);
+    }
+
+    void add(const Expr& e) { numbers.push_back(e); }
+    void add(const std::string& s) { text += s + '\n'; }
+    void add(Type type) { add(static_cast<ov::element::Type_t>(type)); }
+    void add(Value v) { add(v->id); }
+    void add(const void* pointer) { add(reinterpret_cast<intptr_t>(pointer)); }
+    void add(double x) { add(real_bits(x)); }
+    template <class T> void add(const std::vector<T>& list) {
+        add(list.size());
+        for (const T& item : list)
+            add(item);
+    }
+    template <class T> void add(const T& item) {
+        if constexpr (std::is_class_v<T>)
+            std::apply([this](const auto&... field) { (add(field), ...); }, item.fields());
+        else
+            numbers.emplace_back(int64_t(item));
+    }
+
+    size_t hash() const {
+        size_t seed = std::hash<std::string>{}(text);
+        for (const Expr& number : numbers)
+            seed = mix_hash(seed, number.hash());
+        return seed;
+    }
+    bool has_symbols() const {
+        return std::any_of(numbers.begin(), numbers.end(),
+                           [](const Expr& e) { return e.last_symbol() >= 0; });
+    }
+    bool operator==(const Digest& other) const {
+        return numbers == other.numbers && text == other.text;
+    }
+};
+
+} // namespace
+
+Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
+    const Digest digest(op, operands, type, dims);
+    const size_t hash = digest.hash();
+    for (auto [it, end] = by_hash_.equal_range(hash); it != end; ++it) {
+        const Node& twin = *it->second;
+        if (digest == Digest(twin.op, twin.inputs, twin.type, twin.dims)) {
+            if (!twin.inputs.empty())
+                twin.origins.insert(current_origins.begin(), current_origins.end());
+            return &twin;
+        }
+    }
+    const bool constant =
+        !std::holds_alternative<Input>(op) && !digest.has_symbols() &&
+        std::all_of(operands.begin(), operands.end(), [](Value v) { return v->constant; });
+    // Leaves are shared by unrelated layers, so they carry no names.
+    Origins origins = operands.empty() ? Origins{} : current_origins;
+    nodes_.push_back({std::move(op), std::move(operands), type, std::move(dims), this,
+                      nodes_.size(), constant, std::move(origins)});
+    by_hash_.emplace(hash, &nodes_.back());
+    return &nodes_.back();
+}
+
+void Graph::require(const Expr& holds, std::string message, std::vector<Expr> values) {
+    if (holds == 1)
+        return;
+    Requirement requirement{holds, std::move(message), std::move(values), current_origins};
+    if (holds.is_constant() && is_static(requirement.values)) {
+        Evaluator evaluate;
+        check(requirement, evaluate);
+    } else if (required_.insert(holds).second) {
+        requirements.push_back(std::move(requirement));
+    }
+}
+
+void Graph::check(const Requirement& requirement, Evaluator& evaluate) const {
+    if (evaluate(requirement.holds))
+        return;
+    std::string message = requirement.message;
+    for (const Expr& value : requirement.values)
+        message.replace(message.find("{}"), 2, std::to_string(evaluate(value)));
+    if (!requirement.origins.empty()) {
+        const Layer& layer = layers[*requirement.origins.begin()];
+        message = layer.type + " '" + layer.name + "': " + message;
+    }
+    OPENVINO_THROW("The shapes do not fit the model. ", message, ".");
+}
+
+Values Graph::live() const {
+    std::vector<bool> needed(nodes_.size());
+    for (Value v : join(inputs, outputs))
+        needed[v->id] = true;
+    Values result;
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+        if (!needed[node->id])
+            continue;
+        result.emplace_back(&*node);
+        for (Value input : node->inputs)
+            needed[input->id] = true;
+    }
+    std::reverse(result.begin(), result.end());
+    return result;
+}
+
+ValueMap<Values> Graph::users() const {
+    ValueMap<Values> result;
+    for (Value v : live())
+        for (Value input : v->inputs)
+            result[input].push_back(v);
+    for (Value output : outputs)
+        result[output].push_back(output);
+    return result;
+}
+
+void Graph::rewrite(const std::function<Value(Value, const Values&)>& rule) {
+    const Values old_nodes = live();
+    // Every node is made anew, so that ids keep the order of the model's layers.
+    by_hash_.clear();
+    ValueMap<Value> rebuilt;
+    for (Value old : old_nodes) {
+        Values operands;
+        for (Value input : old->inputs)
+            operands.push_back(rebuilt.at(input));
+        current_origins = old->origins;
+        Value replacement = rule(old, operands);
+        if (!replacement)
+            replacement = old.as<View>() ? view(operands[0], old.dims(), old.as<View>()->at)
+                                         : add(old->op, operands, old.type(), old.dims());
+        rebuilt[old] = replacement;
+    }
+    current_origins.clear();
+    for (Values* list : {&inputs, &outputs})
+        for (Value& v : *list)
+            v = rebuilt.at(v);
+}
+
+} // namespace ov::nvidia_gpu

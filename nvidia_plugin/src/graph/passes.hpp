@@ -1,0 +1,29 @@
+// The passes that turn a lowered graph into the one that is scheduled.
+#pragma once
+
+#include "graph/storage.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// Turns matmul, scale, mask, softmax, matmul into one attention.
+void recognise_attention(Graph& graph);
+/// Moves scales, biases, residuals and activations into the matmul or convolution before them.
+void fuse_epilogues(Graph& graph, const Precision& precision);
+/// Turns a GELU that is spelled out after a matmul into one map.
+void recognise_gelu(Graph& graph);
+/// Turns matmuls of one input with several weights, such as Q, K and V, into slices of one.
+void merge_sibling_matmuls(Graph& graph);
+/// Adds a `Store` wherever a library, a kernel or the user needs another type or layout.
+void insert_stores(Graph& graph, const Precision& precision);
+
+inline void optimise(Graph& graph, const Precision& precision) {
+    recognise_attention(graph);
+    // The bias must join the matmul before the GELU shows, and the GELU can join it after that.
+    fuse_epilogues(graph, precision);
+    recognise_gelu(graph);
+    fuse_epilogues(graph, precision);
+    merge_sibling_matmuls(graph);
+    insert_stores(graph, precision);
+}
+
+} // namespace ov::nvidia_gpu

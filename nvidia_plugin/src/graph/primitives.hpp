@@ -1,0 +1,163 @@
+// The primitives that every OpenVINO operation is lowered to. Expressions in them number the
+// result's axes as indices 0, 1, ….
+#pragma once
+
+#include <openvino/core/type/element_type.hpp>
+#include <string>
+#include <tuple>
+#include <variant>
+
+#include "graph/shape.hpp"
+
+namespace ov::nvidia_gpu {
+
+using Type = ov::element::Type;
+
+struct Input {
+    size_t position;
+    auto fields() const { return std::tie(position); }
+};
+
+/// Dense host data, which the graph keeps alive until it is on the device.
+struct Constant {
+    const void* data;
+    auto fields() const { return std::tie(data); }
+};
+
+/// One number everywhere: an integer, or the bits of a double.
+struct Literal {
+    int64_t bits;
+    auto fields() const { return std::tie(bits); }
+};
+
+/// An integer computed from the position and the shapes.
+struct Formula {
+    Expr value;
+    auto fields() const { return std::tie(value); }
+};
+
+/// A CUDA expression over $0, $1, …, the elements of inputs that have the result's shape.
+struct Map {
+    std::string expression;
+    auto fields() const { return std::tie(expression); }
+};
+
+/// The input, read at other coordinates.
+struct View {
+    Coordinates at;
+    auto fields() const { return std::tie(at); }
+};
+
+/// Input k read at `at[k]`, for the first k whose condition holds. The last input has none.
+struct Piecewise {
+    std::vector<Expr> conditions;
+    std::vector<Coordinates> at;
+    auto fields() const { return std::tie(conditions, at); }
+};
+
+/// A view of input 0 whose coordinates on `axes` are the elements of the other inputs, which have
+/// the result's shape. A negative one counts from the end, and one out of range gives zero.
+struct Gather {
+    Coordinates at;
+    Axes axes;
+    auto fields() const { return std::tie(at, axes); }
+};
+
+/// Combines the elements along `axes`, which stay in the shape with extent 1.
+struct Reduce {
+    enum Kind { Sum, Product, Max, Min } kind;
+    Axes axes;
+    auto fields() const { return std::tie(kind, axes); }
+};
+
+/// What a library call applies to its product. The bias, then the residual, follow its inputs.
+struct Epilogue {
+    bool bias = false;
+    bool residual = false;
+    enum Activation { None, Relu, Gelu } activation = None;
+    auto fields() const { return std::tie(bias, residual, activation); }
+};
+
+/// [..., M, K] times [N, K], or times [..., N, K] with the same batch axes.
+struct MatMul {
+    Epilogue epilogue;
+    auto fields() const { return std::tie(epilogue); }
+};
+
+struct Window {
+    std::vector<int64_t> strides;
+    std::vector<int64_t> dilations;
+    Dims pads_begin;
+    Dims pads_end;
+    auto fields() const { return std::tie(strides, dilations, pads_begin, pads_end); }
+};
+
+/// Channels-last data [N, spatial..., C] with filters [K, spatial..., C / groups]. Transposed, it
+/// is the gradient of that: the data has K channels and the result has C.
+struct Convolution {
+    Window window;
+    int64_t groups;
+    bool transposed = false;
+    Epilogue epilogue = {};
+    auto fields() const { return std::tie(window, groups, transposed, epilogue); }
+};
+
+/// softmax(Q Kᵀ scale + mask) V, over inputs [batch, head, position, feature] and an optional
+/// mask [batch, head, query, key]. The result is [batch, query, head, feature].
+struct Attention {
+    double scale;
+    bool causal;
+    /// Whether a query whose keys are all masked with -inf gives zeros rather than NaN.
+    bool zero_when_masked;
+    auto fields() const { return std::tie(scale, causal, zero_when_masked); }
+};
+
+/// Writes its input densely to memory.
+struct Store {
+    Type storage;
+    auto fields() const { return std::tie(storage); }
+};
+
+using Primitive = std::variant<Input, Constant, Literal, Formula, Map, View, Piecewise, Gather,
+                               Reduce, MatMul, Convolution, Attention, Store>;
+
+/// The expressions that passes and shape arithmetic recognise.
+namespace expression {
+constexpr auto convert = "$0";
+constexpr auto add = "$0 + $1";
+constexpr auto subtract = "$0 - $1";
+constexpr auto multiply = "$0 * $1";
+constexpr auto divide = "divide($0, $1)";
+constexpr auto floor_divide = "floor_divide($0, $1)";
+constexpr auto floor_mod = "floor_mod($0, $1)";
+constexpr auto mod = "truncated_mod($0, $1)";
+constexpr auto minimum = "minimum($0, $1)";
+constexpr auto maximum = "maximum($0, $1)";
+constexpr auto negative = "-$0";
+constexpr auto abs = "absolute($0)";
+constexpr auto equal = "$0 == $1";
+constexpr auto not_equal = "$0 != $1";
+constexpr auto less = "$0 < $1";
+constexpr auto less_equal = "$0 <= $1";
+constexpr auto greater = "$0 > $1";
+constexpr auto greater_equal = "$0 >= $1";
+constexpr auto logical_and = "$0 && $1";
+constexpr auto logical_or = "$0 || $1";
+constexpr auto logical_not = "!$0";
+constexpr auto select = "$0 ? $1 : $2";
+constexpr auto to_integer = "to_integer<$T>($0)";
+constexpr auto floor = "floor(real($0))";
+constexpr auto ceil = "ceil(real($0))";
+constexpr auto sqrt = "sqrt(real($0))";
+constexpr auto power = "power($0, $1)";
+constexpr auto exp = "exp(real($0))";
+constexpr auto erf = "erf(real($0))";
+constexpr auto tanh = "tanh(real($0))";
+constexpr auto relu = "maximum($0, $T(0))";
+constexpr auto gelu_erf = "gelu_erf($0)";
+constexpr auto gelu_tanh = "gelu_tanh($0)";
+constexpr auto round_to_f16 = "widen(narrow<f16>($0))";
+constexpr auto round_to_bf16 = "widen(narrow<bf16>($0))";
+} // namespace expression
+
+} // namespace ov::nvidia_gpu

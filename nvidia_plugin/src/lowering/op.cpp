@@ -1,0 +1,97 @@
+#include "lowering/op.hpp"
+
+#include <openvino/core/attribute_visitor.hpp>
+
+namespace ov::nvidia_gpu {
+namespace {
+
+class AttributeReader : public ov::AttributeVisitor {
+public:
+    explicit AttributeReader(ov::AnyMap& into) : into_(into) {}
+
+    using ov::AttributeVisitor::on_adapter;
+    void on_adapter(const std::string&, ov::ValueAccessor<void>&) override {}
+#define READ_AS(Stored, ...)                                                                       \
+    void on_adapter(const std::string& name, ov::ValueAccessor<__VA_ARGS__>& value) override {     \
+        into_[name] = Stored(value.get());                                                         \
+    }
+    READ_AS(std::string, std::string)
+    READ_AS(bool, bool)
+    READ_AS(int64_t, int64_t)
+    READ_AS(double, double)
+    READ_AS(std::vector<float>, std::vector<float>)
+    READ_AS(std::vector<std::string>, std::vector<std::string>)
+    READ_AS(integers, std::vector<int64_t>)
+    READ_AS(integers, std::vector<int32_t>)
+    READ_AS(integers, std::vector<uint64_t>)
+#undef READ_AS
+
+private:
+    template <class T> static std::vector<int64_t> integers(const std::vector<T>& list) {
+        return {list.begin(), list.end()};
+    }
+
+    ov::AnyMap& into_;
+};
+
+} // namespace
+
+Op::Op(ov::Node& node, Values inputs, Graph& graph, HostValues& host)
+    : node(node), inputs(std::move(inputs)), graph(graph), host(host) {
+    AttributeReader reader(attributes_);
+    node.visit_attributes(reader);
+}
+
+int Op::version() const {
+    return std::atoi(node.get_type_info().version_id + std::strlen("opset"));
+}
+
+Type Op::output_type(size_t k) const { return node.get_output_element_type(k); }
+
+std::string Op::choice(const std::string& name) const {
+    std::string word = text(name);
+    std::transform(word.begin(), word.end(), word.begin(),
+                   [](char c) { return std::tolower(c, std::locale::classic()); });
+    return word;
+}
+
+std::vector<Expr> Op::symbolic(Value v) const {
+    if (auto known = host.elements(v))
+        return *known;
+    throw Unsupported("its result's shape depends on tensor data");
+}
+
+Dims Op::extents(size_t k) const {
+    const Dims dims = symbolic(k);
+    for (const Expr& extent : dims)
+        graph.require(at_least(extent, 0), "{} is not an extent", {extent});
+    return dims;
+}
+
+std::vector<int64_t> Op::constants(size_t k) const {
+    std::vector<int64_t> numbers;
+    for (const Expr& e : symbolic(k))
+        numbers.push_back(fixed(e));
+    return numbers;
+}
+
+Axes Op::axes(size_t k, size_t rank) const {
+    Axes list;
+    for (int64_t axis : constants(k))
+        list.push_back(normal_axis(axis, rank));
+    return list;
+}
+
+int64_t Op::fixed(const Expr& extent) const {
+    if (!extent.is_constant())
+        throw Unsupported("it needs a static value where the model has a dynamic one");
+    return extent.constant_term();
+}
+
+size_t normal_axis(int64_t axis, size_t rank) {
+    if (axis < -int64_t(rank) || axis >= int64_t(rank))
+        OPENVINO_THROW("axis ", axis, " is out of range for rank ", rank);
+    return axis < 0 ? axis + rank : axis;
+}
+
+} // namespace ov::nvidia_gpu

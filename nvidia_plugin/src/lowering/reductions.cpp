@@ -1,0 +1,92 @@
+// Reductions, and the normalisations that are made of them.
+#include "lowering/table.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+template <class Function> auto reduction(Function function) {
+    return [function](const Op& op) {
+        const Axes axes = op.axes(1, op[0].rank());
+        const Value kept = function(op[0], axes);
+        return op.flag("keep_dims") ? kept : squeeze(kept, axes);
+    };
+}
+
+auto reduction_by(Reduce::Kind kind) {
+    return reduction([kind](Value x, const Axes& axes) { return reduce(kind, x, axes); });
+}
+
+Value square(Value x) { return x * x; }
+
+Value standardise(Value x, const Axes& axes, double epsilon, bool inside_root = true) {
+    const Value centred = x - mean(x, axes);
+    const Value variance = mean(square(centred), axes);
+    return centred * (1.0 / (inside_root ? sqrt(variance + epsilon) : sqrt(variance) + epsilon));
+}
+
+Value mvn(const Op& op) {
+    const Value x = op[0];
+    Axes axes;
+    if (op.version() == 6) {
+        axes = op.axes(1, x.rank());
+    } else {
+        const std::vector<int64_t> listed = op.integers("reduction_axes");
+        axes = listed.empty() ? axis_range(op.flag("across_channels") ? 1 : 2, x.rank())
+                              : Axes(listed.begin(), listed.end());
+    }
+    if (!op.flag("normalize_variance"))
+        return x - mean(x, axes);
+    return standardise(x, axes, op.real("eps"),
+                       op.version() == 2 || op.choice("eps_mode") == "inside_sqrt");
+}
+
+Value group_normalization(const Op& op) {
+    const Value x = op[0];
+    const int64_t groups = op.integer("num_groups");
+    const Value grouped =
+        reshape(x, join({x.dim(0), groups, x.dim(1) / groups}, part(x.dims(), 2)));
+    const Value normal = standardise(grouped, axis_range(2, grouped.rank()), op.real("epsilon"));
+    return reshape(normal, x.dims()) * along(op[1], 1, x.rank()) + along(op[2], 1, x.rank());
+}
+
+Value normalize_l2(const Op& op) {
+    const Value total = sum(square(op[0]), op.axes(1, op[0].rank()));
+    const Value epsilon = literal_like(total, op.real("eps"));
+    return op[0] / sqrt(op.choice("eps_mode") == "add" ? total + epsilon : maximum(total, epsilon));
+}
+
+Axes axis_attribute(const Op& op) {
+    return op[0].rank() == 0 ? Axes() : Axes{normal_axis(op.integer("axis"), op[0].rank())};
+}
+
+Value log_softmax(const Op& op) {
+    const Value shifted = op[0] - reduce(Reduce::Max, op[0], axis_attribute(op));
+    return shifted - map("log($0)", {sum(exp(shifted), axis_attribute(op))});
+}
+
+} // namespace
+
+Rows reduction_rows() {
+    return {
+        {"GroupNormalization", {12}, group_normalization},
+        {"LogSoftmax", {5}, log_softmax},
+        {"MVN", {2, 6}, mvn},
+        {"NormalizeL2", {1}, normalize_l2},
+        {"ReduceL1", {4}, reduction([](Value x, const Axes& axes) {
+             return sum(map(expression::abs, {x}), axes);
+         })},
+        {"ReduceL2", {4}, reduction([](Value x, const Axes& axes) {
+             return sqrt(sum(square(x), axes));
+         })},
+        {"ReduceLogicalAnd", {1}, reduction_by(Reduce::Min)},
+        {"ReduceLogicalOr", {1}, reduction_by(Reduce::Max)},
+        {"ReduceMax", {1}, reduction_by(Reduce::Max)},
+        {"ReduceMean", {1}, reduction(mean)},
+        {"ReduceMin", {1}, reduction_by(Reduce::Min)},
+        {"ReduceProd", {1}, reduction_by(Reduce::Product)},
+        {"ReduceSum", {1}, reduction_by(Reduce::Sum)},
+        {"Softmax", {1, 8}, [](const Op& op) { return softmax(op[0], axis_attribute(op)); }},
+    };
+}
+
+} // namespace ov::nvidia_gpu

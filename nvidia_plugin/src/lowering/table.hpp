@@ -1,0 +1,42 @@
+// The operations that the device runs. Compiling and `query_model` both read this table.
+#pragma once
+
+#include "lowering/op.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// Gives an operation's results as primitives.
+class Lowering {
+public:
+    template <class Function> Lowering(Function function) {
+        lower_ = [function](const Op& op) { return Values{function(op)}; };
+    }
+    /// An elementwise operation is just its expression.
+    Lowering(const char* expression);
+
+    Values operator()(const Op& op) const { return lower_(op); }
+
+private:
+    std::function<Values(const Op&)> lower_;
+};
+
+struct Row {
+    const char* name;
+    /// The opsets that introduced the versions which the lowering follows.
+    std::vector<int> versions;
+    Lowering lowering;
+};
+
+using Rows = std::vector<Row>;
+
+Rows elementwise_rows();
+Rows movement_rows();
+Rows indexing_rows();
+Rows reduction_rows();
+Rows product_rows();
+Rows window_rows();
+
+/// Null for an operation that has no row.
+const Row* find_row(const ov::Node& node);
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,99 @@
+#include "plugin/compiled_model.hpp"
+
+#include "plugin/compile.hpp"
+#include "plugin/infer_request.hpp"
+#include "plugin/thread_pool.hpp"
+
+namespace ov::nvidia_gpu {
+
+CompiledModel::CompiledModel(const std::shared_ptr<const ov::Model>& model,
+                             const std::shared_ptr<const ov::IPlugin>& plugin, const Config& config,
+                             const std::shared_ptr<const cuda::Device>& device)
+    // Callbacks have a thread of their own, so that a slow one does not hold up a stream.
+    : ICompiledModel(model, plugin, std::make_shared<ThreadPool>(config.streams()),
+                     std::make_shared<ThreadPool>(1)),
+      name_(model->get_friendly_name()), config_(config), program_(compile(*model, config, device)),
+      // Timing each step takes events between the steps, which a graph would hide.
+      workers_(device, program_, {config.use_graphs && !config.profiling, config.profiling},
+               config.streams()) {
+    if (program_->graph->symbol_count == 0)
+        workers_.use([](Worker& worker) { worker.warm_up(); });
+}
+
+void CompiledModel::infer(const Call& call) const {
+    workers_.use([&](Worker& worker) { worker.infer(call); });
+    if (!config_.profiling)
+        return;
+    const std::lock_guard lock(profile_mutex_);
+    mean_microseconds_.resize(call.milliseconds.size());
+    ++profiled_runs_;
+    for (size_t k = 0; k < call.milliseconds.size(); ++k)
+        mean_microseconds_[k] +=
+            (call.milliseconds[k] * 1e3 - mean_microseconds_[k]) / profiled_runs_;
+}
+
+std::vector<ov::ProfilingInfo>
+CompiledModel::profile(const std::vector<float>& milliseconds) const {
+    std::vector<ov::ProfilingInfo> profile;
+    if (!config_.profiling)
+        return profile;
+    for (const StepDescription& step : describe_steps(*program_)) {
+        ov::ProfilingInfo info{};
+        if (!milliseconds.empty()) {
+            info.status = ov::ProfilingInfo::Status::EXECUTED;
+            info.real_time =
+                std::chrono::microseconds(std::lround(milliseconds[profile.size()] * 1e3));
+        }
+        info.node_name = step.name;
+        info.exec_type = step.implementation;
+        info.node_type = step.layer_type;
+        profile.push_back(std::move(info));
+    }
+    return profile;
+}
+
+void CompiledModel::export_model(std::ostream&) const {
+    OPENVINO_THROW_NOT_IMPLEMENTED("NVIDIA cannot export a compiled model.");
+}
+
+std::shared_ptr<const ov::Model> CompiledModel::get_runtime_model() const {
+    const std::lock_guard lock(profile_mutex_);
+    const auto model = runtime_model(*program_, inputs(), mean_microseconds_);
+    model->set_friendly_name(name_);
+    return model;
+}
+
+void CompiledModel::set_property(const ov::AnyMap& properties) {
+    if (!properties.empty())
+        OPENVINO_THROW(properties.begin()->first,
+                       " cannot be set on a compiled model. Pass it to compile_model.");
+}
+
+ov::Any CompiledModel::get_property(const std::string& name) const {
+    const std::map<std::string, ov::Any> facts{
+        {ov::model_name.name(), name_},
+        {ov::optimal_number_of_infer_requests.name(), config_.streams()},
+        {ov::execution_devices.name(),
+         std::vector<std::string>{get_plugin()->get_device_name() + "." +
+                                  std::to_string(config_.device)}},
+        {ov::loaded_from_cache.name(), false},
+        {number_of_cuda_graphs.name(), workers_.graph_count()},
+    };
+    if (const auto found = facts.find(name); found != facts.end())
+        return found->second;
+    if (const auto setting = config_.get(name))
+        return *setting;
+    std::vector<ov::PropertyName> names = Config::names(ov::PropertyMutability::RO);
+    names.emplace_back(ov::supported_properties.name(), ov::PropertyMutability::RO);
+    for (const auto& fact : facts)
+        names.emplace_back(fact.first, ov::PropertyMutability::RO);
+    if (name != ov::supported_properties.name())
+        throw_unknown_property(name, names);
+    return names;
+}
+
+std::shared_ptr<ov::IInferRequest> CompiledModel::create_sync_infer_request() const {
+    return std::make_shared<InferRequest>(shared_from_this());
+}
+
+} // namespace ov::nvidia_gpu

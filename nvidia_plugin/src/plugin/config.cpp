@@ -1,0 +1,166 @@
+#include "plugin/config.hpp"
+
+#include <charconv>
+#include <set>
+
+namespace ov::nvidia_gpu {
+namespace {
+
+/// Values arrive typed, as text or as Python's integers, so all are read through their text.
+struct Given {
+    const std::string& name;
+    std::string text;
+
+    [[noreturn]] void refuse(const std::string& wanted) const {
+        OPENVINO_THROW(name, " cannot be '", text, "' on NVIDIA. It takes ", wanted, ".");
+    }
+
+    template <class T> T one_of(const std::vector<std::pair<std::string, T>>& choices) const {
+        std::string words;
+        for (const auto& [word, value] : choices) {
+            if (strcasecmp(word.c_str(), text.c_str()) == 0)
+                return value;
+            words += (words.empty() ? "" : ", ") + word;
+        }
+        refuse(words);
+    }
+
+    bool flag() const {
+        return one_of<bool>({{"YES", true},
+                             {"NO", false},
+                             {"true", true},
+                             {"false", false},
+                             {"1", true},
+                             {"0", false}});
+    }
+
+    int32_t number(int32_t low, int32_t high) const {
+        int32_t value = 0;
+        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+        if (error != std::errc() || end != text.data() + text.size() || value < low || value > high)
+            refuse("a whole number from " + std::to_string(low) + " to " + std::to_string(high));
+        return value;
+    }
+};
+
+struct Setting {
+    const char* name;
+    void (*set)(Config&, const Given&);
+    ov::Any (*get)(const Config&);
+};
+
+constexpr int32_t most_streams = 64;
+
+const Setting settings[] = {
+    {ov::device::id.name(),
+     [](Config& c, const Given& v) { c.device = v.text.empty() ? 0 : v.number(0, INT32_MAX); },
+     [](const Config& c) -> ov::Any { return std::to_string(c.device); }},
+    {ov::hint::performance_mode.name(),
+     [](Config& c, const Given& v) {
+         using Mode = ov::hint::PerformanceMode;
+         c.performance_mode = v.one_of<Mode>({{"LATENCY", Mode::LATENCY},
+                                              {"THROUGHPUT", Mode::THROUGHPUT},
+                                              {"CUMULATIVE_THROUGHPUT", Mode::THROUGHPUT}});
+     },
+     [](const Config& c) -> ov::Any { return c.performance_mode; }},
+    {ov::hint::num_requests.name(),
+     [](Config& c, const Given& v) { c.requests = v.number(0, INT32_MAX); },
+     [](const Config& c) -> ov::Any { return c.requests; }},
+    {ov::hint::execution_mode.name(),
+     [](Config& c, const Given& v) {
+         using Mode = ov::hint::ExecutionMode;
+         c.execution_mode =
+             v.one_of<Mode>({{"PERFORMANCE", Mode::PERFORMANCE}, {"ACCURACY", Mode::ACCURACY}});
+     },
+     [](const Config& c) -> ov::Any { return c.execution_mode; }},
+    {ov::hint::inference_precision.name(),
+     [](Config& c, const Given& v) {
+         c.precision = v.one_of<element::Type>({{"f32", element::f32},
+                                                {"f16", element::f16},
+                                                {"bf16", element::bf16},
+                                                {"dynamic", element::dynamic}});
+     },
+     [](const Config& c) -> ov::Any {
+         return c.precision.is_static() ? c.precision : element::f32;
+     }},
+    {ov::num_streams.name(),
+     [](Config& c, const Given& v) {
+         c.requested_streams = v.text == "AUTO" ? -1 : v.number(-1, most_streams);
+     },
+     [](const Config& c) -> ov::Any { return ov::streams::Num(c.streams()); }},
+    {ov::enable_profiling.name(), [](Config& c, const Given& v) { c.profiling = v.flag(); },
+     [](const Config& c) -> ov::Any { return c.profiling; }},
+    {use_cuda_graph.name(), [](Config& c, const Given& v) { c.use_graphs = v.flag(); },
+     [](const Config& c) -> ov::Any { return c.use_graphs; }},
+    {operation_benchmark.name(), [](Config& c, const Given& v) { c.benchmark = v.flag(); },
+     [](const Config& c) -> ov::Any { return c.benchmark; }},
+};
+
+const Setting* find_setting(const std::string& name) {
+    for (const Setting& setting : settings)
+        if (name == setting.name)
+            return &setting;
+    return nullptr;
+}
+
+/// OpenVINO's core hands its own settings to every device, and drops one that refuses them.
+bool belongs_to_core(const std::string& name) {
+    static const std::set<std::string> names{ov::cache_dir.name(),
+                                             ov::cache_path.name(),
+                                             ov::cache_mode.name(),
+                                             ov::cache_model_path.name(),
+                                             ov::cache_blob_id.name(),
+                                             ov::cache_encryption_callbacks.name(),
+                                             ov::enable_weightless.name(),
+                                             ov::weights_path.name(),
+                                             ov::enable_mmap.name(),
+                                             ov::force_tbb_terminate.name(),
+                                             ov::log::level.name(),
+                                             ov::hint::model_priority.name(),
+                                             ov::hint::allow_auto_batching.name(),
+                                             ov::auto_batch_timeout.name()};
+    return names.count(name);
+}
+
+} // namespace
+
+Config Config::with(const ov::AnyMap& properties) const {
+    Config changed = *this;
+    for (const auto& [name, value] : properties)
+        if (const Setting* setting = find_setting(name))
+            setting->set(changed, {name, value.as<std::string>()});
+        else if (!belongs_to_core(name))
+            throw_unknown_property(name, names(ov::PropertyMutability::RW));
+    return changed;
+}
+
+std::optional<ov::Any> Config::get(const std::string& name) const {
+    const Setting* setting = find_setting(name);
+    return setting ? std::optional(setting->get(*this)) : std::nullopt;
+}
+
+std::vector<ov::PropertyName> Config::names(ov::PropertyMutability mutability) {
+    std::vector<ov::PropertyName> list;
+    for (const Setting& setting : settings)
+        list.emplace_back(setting.name, mutability);
+    return list;
+}
+
+uint32_t Config::streams() const {
+    // Enough that copies in, compute and copies out overlap.
+    constexpr uint32_t for_throughput = 4;
+    if (requested_streams > 0)
+        return requested_streams;
+    if (performance_mode == ov::hint::PerformanceMode::LATENCY)
+        return 1;
+    return requests ? std::min(requests, for_throughput) : for_throughput;
+}
+
+void throw_unknown_property(const std::string& name, const std::vector<ov::PropertyName>& known) {
+    std::string list;
+    for (const std::string& each : known)
+        list += (list.empty() ? "" : ", ") + each;
+    OPENVINO_THROW("NVIDIA does not take the property ", name, " here. It takes ", list, ".");
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,34 @@
+// The properties that users can set.
+#pragma once
+
+#include <nvidia/properties.hpp>
+#include <optional>
+
+namespace ov::nvidia_gpu {
+
+struct Config {
+    uint32_t device = 0;
+    ov::hint::PerformanceMode performance_mode = ov::hint::PerformanceMode::LATENCY;
+    uint32_t requests = 0;
+    ov::hint::ExecutionMode execution_mode = ov::hint::ExecutionMode::PERFORMANCE;
+    /// `dynamic` stands for the model's own types.
+    ov::element::Type precision = ov::element::dynamic;
+    /// Below 1, the performance mode decides.
+    int32_t requested_streams = -1;
+    bool profiling = false;
+    bool use_graphs = true;
+    bool benchmark = false;
+
+    /// A copy with these properties set. Throws on an unknown name or a bad value.
+    Config with(const ov::AnyMap& properties) const;
+    std::optional<ov::Any> get(const std::string& name) const;
+    static std::vector<ov::PropertyName> names(ov::PropertyMutability mutability);
+
+    uint32_t streams() const;
+    bool strict() const { return execution_mode == ov::hint::ExecutionMode::ACCURACY; }
+};
+
+[[noreturn]] void throw_unknown_property(const std::string& name,
+                                         const std::vector<ov::PropertyName>& known);
+
+} // namespace ov::nvidia_gpu

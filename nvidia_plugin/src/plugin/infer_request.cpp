@@ -1,0 +1,112 @@
+#include "plugin/infer_request.hpp"
+
+#include <openvino/op/util/op_types.hpp>
+
+#include "plugin/compiled_model.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+using Port = InferRequest::Port;
+
+const CompiledModel& ours(const std::shared_ptr<const ov::ICompiledModel>& model) {
+    return static_cast<const CompiledModel&>(*model);
+}
+
+std::string name_of(const Port& port) {
+    return port.get_names().empty() ? port.get_node()->get_friendly_name() : port.get_any_name();
+}
+
+std::vector<ov::Tensor> tensors_for(const std::vector<Port>& ports) {
+    std::vector<ov::Tensor> tensors;
+    for (const Port& port : ports) {
+        const ov::PartialShape& declared = port.get_partial_shape();
+        ov::Shape shape{0};
+        if (declared.rank().is_static()) {
+            shape.clear();
+            for (const ov::Dimension& extent : declared)
+                shape.push_back(extent.is_static() ? extent.get_length() : 0);
+        }
+        tensors.emplace_back(port.get_element_type(), shape);
+    }
+    return tensors;
+}
+
+void check_tensor(const Port& port, const ov::Tensor& tensor, bool is_input) {
+    const char* side = is_input ? "Input '" : "Output '";
+    if (tensor.get_element_type() != port.get_element_type())
+        OPENVINO_THROW(side, name_of(port), "' has the type ", port.get_element_type(),
+                       ", and the tensor for it has ", tensor.get_element_type(), ".");
+    // A dynamic output is resized, so its tensor may start with any shape.
+    const ov::PartialShape& declared = port.get_partial_shape();
+    if ((is_input || declared.is_static()) && !declared.compatible(tensor.get_shape()))
+        OPENVINO_THROW(side, name_of(port), "' has the shape ", declared,
+                       ", and the tensor for it has ", tensor.get_shape(), ".");
+}
+
+} // namespace
+
+InferRequest::InferRequest(std::shared_ptr<const ov::ICompiledModel> model)
+    : model_(std::move(model)), inputs_(tensors_for(model_->inputs())),
+      outputs_(tensors_for(model_->outputs())) {}
+
+void InferRequest::infer() {
+    // OpenVINO has called `check_tensors` by now.
+    ours(model_).infer({inputs_, outputs_, milliseconds_});
+}
+
+std::vector<ov::ProfilingInfo> InferRequest::get_profiling_info() const {
+    return ours(model_).profile(milliseconds_);
+}
+
+InferRequest::TensorPtr InferRequest::get_tensor(const Port& port) const {
+    const Slot slot = find(port);
+    return ov::get_tensor_impl((slot.is_input ? inputs_ : outputs_)[slot.position]);
+}
+
+void InferRequest::set_tensor(const Port& port, const TensorPtr& given) {
+    const Slot slot = find(port);
+    const ov::Tensor tensor = ov::make_tensor(given);
+    check_tensor((slot.is_input ? get_inputs() : get_outputs())[slot.position], tensor,
+                 slot.is_input);
+    (slot.is_input ? inputs_ : outputs_)[slot.position] = tensor;
+}
+
+void InferRequest::set_tensors(const Port& port, const std::vector<TensorPtr>& tensors) {
+    if (tensors.size() != 1)
+        OPENVINO_THROW_NOT_IMPLEMENTED("NVIDIA takes one tensor for each input.");
+    set_tensor(port, tensors[0]);
+}
+
+void InferRequest::check_tensors() const {
+    for (size_t k = 0; k < inputs_.size(); ++k)
+        check_tensor(get_inputs()[k], inputs_[k], true);
+    for (size_t k = 0; k < outputs_.size(); ++k)
+        check_tensor(get_outputs()[k], outputs_[k], false);
+}
+
+InferRequest::Slot InferRequest::find(const Port& port) const {
+    // Callers may name a port of the original model, or of a meta-device's copy of it.
+    const auto same_node = [&](const Port& own) { return own == port; };
+    const auto same_friendly_name = [&](const Port& own) {
+        return own.get_node()->get_friendly_name() == port.get_node()->get_friendly_name() &&
+               own.get_names() == port.get_names();
+    };
+    const auto shared_name = [&](const Port& own) {
+        return std::any_of(port.get_names().begin(), port.get_names().end(),
+                           [&](const std::string& name) { return own.get_names().count(name); });
+    };
+    const bool is_input = ov::op::util::is_parameter(port.get_node());
+    const std::vector<Port>& ports = is_input ? get_inputs() : get_outputs();
+    auto found = std::find_if(ports.begin(), ports.end(), same_node);
+    if (found == ports.end())
+        found = std::find_if(ports.begin(), ports.end(), same_friendly_name);
+    if (found == ports.end())
+        found = std::find_if(ports.begin(), ports.end(), shared_name);
+    if (found == ports.end())
+        OPENVINO_THROW("The model has no ", is_input ? "input" : "output", " '", name_of(port),
+                       "'.");
+    return {is_input, size_t(found - ports.begin())};
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "plugin/openvino_interface.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// Holds host tensors only, so that making one for each call costs nothing on the device.
+class InferRequest : public ov::IInferRequest {
+public:
+    using Port = ov::Output<const ov::Node>;
+    using TensorPtr = ov::SoPtr<ov::ITensor>;
+
+    explicit InferRequest(std::shared_ptr<const ov::ICompiledModel> model);
+
+    void infer() override;
+    std::vector<ov::ProfilingInfo> get_profiling_info() const override;
+    TensorPtr get_tensor(const Port& port) const override;
+    void set_tensor(const Port& port, const TensorPtr& tensor) override;
+    std::vector<TensorPtr> get_tensors(const Port&) const override { return {}; }
+    void set_tensors(const Port& port, const std::vector<TensorPtr>& tensors) override;
+    std::vector<ov::SoPtr<ov::IVariableState>> query_state() const override { return {}; }
+    const std::shared_ptr<const ov::ICompiledModel>& get_compiled_model() const override {
+        return model_;
+    }
+    const std::vector<Port>& get_inputs() const override { return model_->inputs(); }
+    const std::vector<Port>& get_outputs() const override { return model_->outputs(); }
+    void check_tensors() const override;
+
+private:
+    struct Slot {
+        bool is_input;
+        size_t position;
+    };
+
+    Slot find(const Port& port) const;
+
+    const std::shared_ptr<const ov::ICompiledModel> model_;
+    std::vector<ov::Tensor> inputs_;
+    std::vector<ov::Tensor> outputs_;
+    std::vector<float> milliseconds_;
+};
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,26 @@
+// A program's steps as users see them, in `get_runtime_model` and in profiles.
+#pragma once
+
+#include <openvino/core/model.hpp>
+
+#include "runtime/program.hpp"
+
+namespace ov::nvidia_gpu {
+
+struct StepDescription {
+    /// Unique, and that of the step's main layer where possible.
+    std::string name;
+    std::string layer_type;
+    std::string layers;
+    std::string implementation;
+    Type precision;
+};
+
+std::vector<StepDescription> describe_steps(const Program& program);
+
+/// `microseconds` has each step's mean time, or is empty if none was measured.
+std::shared_ptr<ov::Model> runtime_model(const Program& program,
+                                         const std::vector<ov::Output<const ov::Node>>& inputs,
+                                         const std::vector<double>& microseconds);
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,40 @@
+#include "runtime/worker_pool.hpp"
+
+namespace ov::nvidia_gpu {
+
+WorkerPool::WorkerPool(std::shared_ptr<const cuda::Device> device,
+                       std::shared_ptr<const Program> program, const RunOptions& options,
+                       size_t most_workers)
+    : device_(std::move(device)), program_(std::move(program)), options_(options),
+      most_workers_(most_workers) {}
+
+void WorkerPool::use(const std::function<void(Worker&)>& action) {
+    const auto give_back = [this](Worker* worker) {
+        const std::lock_guard lock(mutex_);
+        idle_.push_back(worker);
+        returned_.notify_one();
+    };
+    const std::unique_ptr<Worker, decltype(give_back)> worker(&borrow(), give_back);
+    const cuda::ContextScope scope(*device_);
+    action(*worker);
+}
+
+Worker& WorkerPool::borrow() {
+    std::unique_lock lock(mutex_);
+    if (idle_.empty() && workers_.size() < most_workers_)
+        return *workers_.emplace_back(cuda::make_on<Worker>(device_, program_, options_));
+    returned_.wait(lock, [this] { return !idle_.empty(); });
+    Worker* worker = idle_.back();
+    idle_.pop_back();
+    return *worker;
+}
+
+size_t WorkerPool::graph_count() const {
+    const std::lock_guard lock(mutex_);
+    size_t total = 0;
+    for (const auto& worker : workers_)
+        total += worker->graph_count();
+    return total;
+}
+
+} // namespace ov::nvidia_gpu
