@@ -40,12 +40,7 @@ Launch FusedOperation::bind(Binder& binder) const {
     for (const Expr& number : variant.generated.numbers)
         arguments.push_back(binder.evaluate(number));
     return [kernel = variant.kernel, blocks = binder.evaluate(variant.generated.blocks), arguments,
-            stream = binder.stream.get()]() mutable {
-        std::vector<void*> pointers;
-        for (uint64_t& argument : arguments)
-            pointers.push_back(&argument);
-        kernel->launch(blocks, pointers.data(), stream);
-    };
+            stream = binder.stream.get()]() mutable { kernel->launch(blocks, arguments, stream); };
 }
 
 Launch bind_plain_form(Program& program, const Step& step, Binder& binder) {

@@ -1,34 +1,15 @@
 #include "cuda/compiler.hpp"
 
-#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <openvino/core/except.hpp>
 
-#include "cuda/library.hpp"
+#include "cuda/libraries.hpp"
 
 #define NVRTC_CALL(name, ...) check(NVIDIA_FUNCTION(nvrtc, name)(__VA_ARGS__), #name)
 
 namespace ov::nvidia_gpu::cuda {
 namespace {
-
-Library open_nvrtc() {
-    const Library library("NVRTC", "libnvrtc.so.13", "cu13",
-                          "Install it with `pip install \"nvidia-cuda-nvrtc==13.*\"`.");
-    // The wheel's NVRTC finds the builtins library beside it only if that is already loaded. A
-    // system's copy finds its own, so a miss is no error.
-    int major = 0, minor = 0;
-    reinterpret_cast<decltype(&nvrtcVersion)>(library.symbol("nvrtcVersion"))(&major, &minor);
-    const std::string builtins =
-        "libnvrtc-builtins.so." + std::to_string(major) + "." + std::to_string(minor);
-    dlopen(library.path().replace_filename(builtins).c_str(), RTLD_NOW);
-    return library;
-}
-
-const Library& nvrtc() {
-    static const Library library = open_nvrtc();
-    return library;
-}
 
 void check(nvrtcResult result, const char* call, const std::string& log = "") {
     if (result != NVRTC_SUCCESS)

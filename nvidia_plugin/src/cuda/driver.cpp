@@ -3,17 +3,6 @@
 #include <openvino/core/except.hpp>
 
 namespace ov::nvidia_gpu::cuda {
-namespace {
-
-constexpr auto install_driver =
-    "Install NVIDIA driver 580 or later. In a container, pass the GPU in with `--gpus all`.";
-
-} // namespace
-
-const Library& driver() {
-    static const Library library("the NVIDIA driver", "libcuda.so.1", "", install_driver);
-    return library;
-}
 
 void check(CUresult result, const char* call) {
     if (result == CUDA_SUCCESS)
@@ -35,9 +24,7 @@ int device_count() {
         OPENVINO_THROW("The NVIDIA driver finds no GPU. Check `nvidia-smi` and "
                        "CUDA_VISIBLE_DEVICES.");
     CUDA_CALL(cuDriverGetVersion, &version);
-    if (version / 1000 < CUDA_VERSION / 1000)
-        OPENVINO_THROW("The NVIDIA driver supports CUDA ", version / 1000, ", and CUDA ",
-                       CUDA_VERSION / 1000, " is needed. ", install_driver);
+    check_driver_version(version);
     return count;
 }
 

@@ -6,18 +6,19 @@
 #include <mutex>
 #include <vector>
 
-#include "cuda/library.hpp"
+#include "cuda/libraries.hpp"
 
 #define CUDA_FUNCTION(name) NVIDIA_FUNCTION(::ov::nvidia_gpu::cuda::driver, name)
 #define CUDA_CALL(name, ...) ::ov::nvidia_gpu::cuda::check(CUDA_FUNCTION(name)(__VA_ARGS__), #name)
 
 namespace ov::nvidia_gpu::cuda {
 
-const Library& driver();
 void check(CUresult result, const char* call);
 
 /// Throws, naming what is missing, unless there is a usable driver and at least one GPU.
 int device_count();
+
+inline bool has_bf16_and_tf32(int architecture) { return architecture >= 80; }
 
 class Device {
 public:
@@ -32,7 +33,6 @@ public:
     std::string name;
     /// 90 for compute capability 9.0.
     int architecture;
-    bool has_bf16_and_tf32() const { return architecture >= 80; }
 
 private:
     CUdevice device_;
@@ -48,15 +48,14 @@ public:
     ~ContextScope();
 };
 
-/// An object that owns CUDA handles, made and destroyed with its device current.
-template <class T, class... Args>
-std::shared_ptr<T> make_on(std::shared_ptr<const Device> device, Args&&... args) {
-    const ContextScope scope(*device);
-    return {new T(std::forward<Args>(args)...), [device](T* object) {
+/// Shares an object that owns CUDA handles, to destroy it with its device current.
+template <class T>
+std::shared_ptr<T> owned_on(std::shared_ptr<const Device> device, std::unique_ptr<T> object) {
+    const CUcontext context = device->context();
+    return {object.release(), [device, context](T* owned) {
                 // At exit the driver may be gone, and with it all that the object owned.
-                const bool pushed =
-                    CUDA_FUNCTION(cuCtxPushCurrent)(device->context()) == CUDA_SUCCESS;
-                delete object;
+                const bool pushed = CUDA_FUNCTION(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
+                delete owned;
                 CUcontext popped;
                 if (pushed)
                     CUDA_FUNCTION(cuCtxPopCurrent)(&popped);

@@ -30,11 +30,11 @@ Expr::Expr(Atom atom) {
     if (atom.function)
         atom.hash = mix_hash(atom.hash, std::hash<std::string_view>{}(atom.function->name));
     atom.has_index = atom.kind == Atom::Index;
-    atom.last_symbol = atom.kind == Atom::Symbol ? atom.id : -1;
+    atom.has_symbol = atom.kind == Atom::Symbol;
     for (const Expr& arg : atom.args) {
         atom.hash = mix_hash(atom.hash, arg.hash());
         atom.has_index |= arg.has_index();
-        atom.last_symbol = std::max(atom.last_symbol, arg.last_symbol());
+        atom.has_symbol |= arg.has_symbol();
     }
     terms_ = std::make_shared<std::vector<Term>>(
         1, Term{1, {std::make_shared<const Atom>(std::move(atom))}});
@@ -97,12 +97,18 @@ bool Expr::uses_index(int id) const {
     });
 }
 
-int Expr::last_symbol() const {
-    int last = -1;
+bool Expr::has_symbol() const {
+    return any_atom(*this, [](const Atom& atom) { return atom.has_symbol; });
+}
+
+void Expr::collect_symbols(std::set<int>& ids) const {
     for (const Term& term : terms())
-        for (const AtomPtr& factor : term.factors)
-            last = std::max(last, factor->last_symbol);
-    return last;
+        for (const AtomPtr& factor : term.factors) {
+            if (factor->kind == Atom::Symbol)
+                ids.insert(factor->id);
+            for (const Expr& arg : factor->args)
+                arg.collect_symbols(ids);
+        }
 }
 
 Interval Expr::bounds() const {

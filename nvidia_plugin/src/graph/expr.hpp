@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -45,8 +46,9 @@ public:
 
     bool has_index() const;
     bool uses_index(int id) const;
-    /// The highest symbol in the expression, or -1.
-    int last_symbol() const;
+    bool has_symbol() const;
+    /// Adds the ids of the symbols in the expression.
+    void collect_symbols(std::set<int>& ids) const;
     Interval bounds() const;
     size_t hash() const;
 
@@ -70,7 +72,7 @@ struct Atom {
     // Derived from the fields above.
     size_t hash = 0;
     bool has_index = false;
-    int last_symbol = -1;
+    bool has_symbol = false;
 };
 
 constexpr double largest_extent = double(int64_t{1} << 48);

@@ -44,7 +44,7 @@ struct Digest {
     }
     bool has_symbols() const {
         return std::any_of(numbers.begin(), numbers.end(),
-                           [](const Expr& e) { return e.last_symbol() >= 0; });
+                           [](const Expr& e) { return e.has_symbol(); });
     }
     bool operator==(const Digest& other) const {
         return numbers == other.numbers && text == other.text;
@@ -64,8 +64,10 @@ Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
             return &twin;
         }
     }
+    const auto* map = std::get_if<Map>(&op);
     const bool constant =
-        !std::holds_alternative<Input>(op) && !digest.has_symbols() &&
+        !std::holds_alternative<Input>(op) && !std::holds_alternative<Break>(op) &&
+        !(map && map->expression == expression::unpack) && !digest.has_symbols() &&
         std::all_of(operands.begin(), operands.end(), [](Value v) { return v->constant; });
     // Leaves are shared by unrelated layers, so they carry no names.
     Origins origins = operands.empty() ? Origins{} : current_origins;
@@ -83,8 +85,33 @@ void Graph::require(const Expr& holds, std::string message, std::vector<Expr> va
         Evaluator evaluate;
         check(requirement, evaluate);
     } else if (required_.insert(holds).second) {
-        requirements.push_back(std::move(requirement));
+        segments.back().requirements.push_back(std::move(requirement));
     }
+}
+
+Value Graph::add_input(Type type, const Dims& dims) {
+    std::vector<Terminal>& ports = segments.back().inputs;
+    ports.push_back({add(Input{segments.size() - 1, ports.size()}, {}, type, dims), dims});
+    return ports.back().value;
+}
+
+void Graph::add_break(const Values& operands, std::optional<ControlFlow> flow) {
+    segments.back().end = add(Break{segments.size() - 1}, operands, element::u8, {0});
+    segments.back().flow = std::move(flow);
+    segments.emplace_back();
+}
+
+std::vector<const Value*> Graph::anchors() const {
+    std::vector<const Value*> list;
+    for (const Segment& segment : segments) {
+        for (const Terminal& input : segment.inputs)
+            list.push_back(&input.value);
+        if (segment.end)
+            list.push_back(&segment.end);
+    }
+    for (const Terminal& output : outputs)
+        list.push_back(&output.value);
+    return list;
 }
 
 void Graph::check(const Requirement& requirement, Evaluator& evaluate) const {
@@ -102,8 +129,8 @@ void Graph::check(const Requirement& requirement, Evaluator& evaluate) const {
 
 Values Graph::live() const {
     std::vector<bool> needed(nodes_.size());
-    for (Value v : join(inputs, outputs))
-        needed[v->id] = true;
+    for (const Value* anchor : anchors())
+        needed[(*anchor)->id] = true;
     Values result;
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
         if (!needed[node->id])
@@ -121,8 +148,8 @@ ValueMap<Values> Graph::users() const {
     for (Value v : live())
         for (Value input : v->inputs)
             result[input].push_back(v);
-    for (Value output : outputs)
-        result[output].push_back(output);
+    for (const Terminal& output : outputs)
+        result[output.value].push_back(output.value);
     return result;
 }
 
@@ -143,9 +170,8 @@ void Graph::rewrite(const std::function<Value(Value, const Values&)>& rule) {
         rebuilt[old] = replacement;
     }
     current_origins.clear();
-    for (Values* list : {&inputs, &outputs})
-        for (Value& v : *list)
-            v = rebuilt.at(v);
+    for (const Value* anchor : anchors())
+        *const_cast<Value*>(anchor) = rebuilt.at(*anchor);
 }
 
 } // namespace ov::nvidia_gpu

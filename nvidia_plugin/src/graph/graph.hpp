@@ -73,6 +73,48 @@ struct Requirement {
     Origins origins;
 };
 
+/// A tensor that enters or leaves. The elements of a packed type are a flat value of bytes.
+struct Terminal {
+    Value value;
+    Dims dims;
+};
+
+/// A symbol for one element of a segment's input.
+struct InputElement {
+    size_t input;
+    size_t position;
+    Expr symbol;
+};
+
+/// Runs bodies of its own on the operands of a `Break`.
+struct ControlFlow {
+    /// Operand 0 chooses the first body or the second, and either takes all the other operands.
+    struct Branch {};
+    /// The operands are the trip count, the first condition, then the carried, the sliced and the
+    /// invariant tensors. A sliced one has the iteration as its first axis. The body takes the
+    /// iteration's number and then those tensors. It gives the next condition, the carried tensors,
+    /// and then tensors to stack on a new first axis. The results are the carried and the stacked.
+    struct Loop {
+        size_t carried;
+        size_t sliced;
+        bool has_condition;
+    };
+    std::variant<Branch, Loop> kind;
+    std::vector<std::shared_ptr<Graph>> bodies;
+};
+
+/// A stretch of the graph whose shapes are all known when it starts.
+struct Segment {
+    /// The model's inputs, or what the previous segment's end gives: the results of its control
+    /// flow, or without one, its operands.
+    std::vector<Terminal> inputs;
+    std::vector<InputElement> elements;
+    std::vector<Requirement> requirements;
+    /// The `Break`, or null in the last segment.
+    Value end;
+    std::optional<ControlFlow> flow;
+};
+
 class Graph {
 public:
     Graph() = default;
@@ -84,6 +126,10 @@ public:
     /// Throws unless the requirement holds for these shapes.
     void check(const Requirement& requirement, Evaluator& evaluate) const;
     Expr new_extent() { return Expr::extent_symbol(symbol_count++); }
+    /// An input of the last segment. An extent in `dims` is a constant or a new symbol.
+    Value add_input(Type type, const Dims& dims);
+    /// Starts the next segment.
+    void add_break(const Values& operands, std::optional<ControlFlow> flow);
 
     /// The nodes that the outputs need, in order.
     Values live() const;
@@ -92,10 +138,11 @@ public:
     /// returns a replacement or nothing.
     void rewrite(const std::function<Value(Value old, const Values& inputs)>& rule);
 
-    Values inputs;
-    Values outputs;
+    std::vector<Segment> segments{1};
+    std::vector<Terminal> outputs;
+    /// Whether the first segment's last input is the number of inferences so far, as a u64.
+    bool counts_inferences = false;
     std::vector<Layer> layers;
-    std::vector<Requirement> requirements;
     int symbol_count = 0;
     /// The layers that new nodes are credited to.
     Origins current_origins;
@@ -103,6 +150,9 @@ public:
     std::vector<std::shared_ptr<const void>> host_data;
 
 private:
+    /// Where the graph itself refers to a value.
+    std::vector<const Value*> anchors() const;
+
     std::deque<Node> nodes_;
     std::unordered_multimap<size_t, const Node*> by_hash_;
     std::set<Expr> required_;
@@ -119,7 +169,8 @@ inline bool Value::is_map(const char* expression) const {
 
 /// Whether a step of its own computes the node, from operands that lie in memory.
 inline bool is_opaque(Value v) {
-    return v.as<MatMul>() || v.as<Convolution>() || v.as<Attention>();
+    return v.as<MatMul>() || v.as<Convolution>() || v.as<Attention>() || v.as<Routine>() ||
+           v.as<Break>();
 }
 
 /// The node under a view, or the node itself.

@@ -147,6 +147,14 @@ int64_t read_element(const void* data, Type type, size_t position) {
     }
 }
 
+Expr input_element(Value input, size_t position) {
+    const auto [segment, slot] = *input.as<Input>();
+    Graph& graph = input.graph();
+    const Expr symbol = Expr::value_symbol(graph.symbol_count++);
+    graph.segments[segment].elements.push_back({slot, position, symbol});
+    return symbol;
+}
+
 std::optional<Expr> HostValues::element(Value v, const Coordinates& at) {
     const auto key = std::pair(v->id, at);
     if (const auto found = known_.find(key); found != known_.end())
@@ -188,11 +196,17 @@ std::optional<Expr> HostValues::compute(Value v, const Coordinates& at) {
         return op->bits;
     if (const auto* op = v.as<Formula>())
         return substitute(op->value, at);
-    if (const auto* op = v.as<Constant>()) {
+    if (const auto* op = v.as<Constant>(); op || v.as<Input>()) {
         const Expr position = flatten(at, v.dims());
         if (!position.is_constant() || within(position, count(v.dims())) != 1)
             return std::nullopt;
-        return read_element(op->data, v.type(), position.constant_term());
+        if (op)
+            return read_element(op->data, v.type(), position.constant_term());
+        // Each value of a symbol is bound anew, so only what may well be a shape becomes one.
+        constexpr int64_t longest_shape = 16;
+        if (!reads_inputs_ || !provably_at_least(longest_shape, count(v.dims())))
+            return std::nullopt;
+        return input_element(v, position.constant_term());
     }
     if (const auto* op = v.as<View>())
         return element(v.input(0), substitute(op->at, at));

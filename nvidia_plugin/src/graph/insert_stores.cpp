@@ -39,6 +39,8 @@ public:
 
 private:
     Value operand(Value user, size_t k, Value v) {
+        if (user.as<Routine>() || user.as<Break>())
+            return in_memory(v, v.type(), is_dense(v));
         const Type type = precision_.stored(user.type());
         if (user.as<Attention>() && k == 3) {
             const Value distinct = without_repeats(v);
@@ -73,8 +75,8 @@ private:
 void insert_stores(Graph& graph, const Precision& precision) {
     Inserter inserter(precision);
     graph.rewrite([&](Value old, const Values& inputs) { return inserter.rule(old, inputs); });
-    for (Value& output : graph.outputs)
-        output = inserter.in_memory(output, output.type(), is_dense(output));
+    for (auto& [value, dims] : graph.outputs)
+        value = inserter.in_memory(value, value.type(), is_dense(value));
 }
 
 } // namespace ov::nvidia_gpu

@@ -14,9 +14,12 @@ bool can_merge(Value v) {
 } // namespace
 
 void merge_sibling_matmuls(Graph& graph) {
+    ValueSet outputs;
+    for (const Terminal& output : graph.outputs)
+        outputs.insert(output.value);
     ValueMap<Values> siblings;
     for (Value v : graph.live())
-        if (can_merge(v) && !contains(graph.outputs, v))
+        if (can_merge(v) && !outputs.count(v))
             siblings[v.input(0)].push_back(v);
 
     ValueMap<Value> merged;

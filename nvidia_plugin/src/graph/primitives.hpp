@@ -13,9 +13,11 @@ namespace ov::nvidia_gpu {
 
 using Type = ov::element::Type;
 
+/// A tensor that is handed to a segment of the graph.
 struct Input {
+    size_t segment;
     size_t position;
-    auto fields() const { return std::tie(position); }
+    auto fields() const { return std::tie(segment, position); }
 };
 
 /// Dense host data, which the graph keeps alive until it is on the device.
@@ -112,6 +114,32 @@ struct Attention {
     auto fields() const { return std::tie(scale, causal, zero_when_masked); }
 };
 
+/// A hand-written kernel. It is called as function(result, inputs..., scratch, numbers..., pass)
+/// with dense tensors of their declared types, `scratch` as a void* if there is any, the numbers
+/// as i64, and the pass as an i64 if `passes` is not the constant 1.
+struct Routine {
+    /// The file in kernels/ that defines the function.
+    std::string header;
+    std::string function;
+    std::vector<Expr> numbers;
+    Expr blocks;
+    int threads = 256;
+    /// How often it is launched, one launch after the other.
+    Expr passes = 1;
+    Expr scratch_bytes = 0;
+    /// The result starts as a copy of input 0, which is then not passed.
+    bool updates = false;
+    auto fields() const {
+        return std::tie(header, function, numbers, blocks, threads, passes, scratch_bytes, updates);
+    }
+};
+
+/// Ends a segment: the host reads the inputs, and then knows the shapes of what follows.
+struct Break {
+    size_t segment;
+    auto fields() const { return std::tie(segment); }
+};
+
 /// Writes its input densely to memory.
 struct Store {
     Type storage;
@@ -119,11 +147,13 @@ struct Store {
 };
 
 using Primitive = std::variant<Input, Constant, Literal, Formula, Map, View, Piecewise, Gather,
-                               Reduce, MatMul, Convolution, Attention, Store>;
+                               Reduce, MatMul, Convolution, Attention, Routine, Break, Store>;
 
 /// The expressions that passes and shape arithmetic recognise.
 namespace expression {
 constexpr auto convert = "$0";
+/// The same, but never folded into the weights: what follows it is computed in every inference.
+constexpr auto unpack = "($0)";
 constexpr auto add = "$0 + $1";
 constexpr auto subtract = "$0 - $1";
 constexpr auto multiply = "$0 * $1";

@@ -44,8 +44,8 @@ public:
     explicit Scheduler(const Graph& graph) : nodes_(graph.live()) {
         for (Value v : nodes_)
             costs_[v] = cost(v);
-        for (Value output : graph.outputs)
-            stored_.insert(base_of(output));
+        for (const Terminal& output : graph.outputs)
+            stored_.insert(base_of(output.value));
     }
 
     std::vector<Step> run() {

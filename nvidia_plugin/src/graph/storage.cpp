@@ -31,7 +31,8 @@ Type Storage::of(Value v) const {
     v = base_of(v);
     if (const auto* store = v.as<Store>())
         return store->storage;
-    if (v.as<Input>() || v.as<Constant>() || !v.type().is_real() || v.type() == element::f64)
+    if (v.as<Input>() || v.as<Constant>() || v.as<Routine>() || !v.type().is_real() ||
+        v.type() == element::f64)
         return v.type();
     return stays_wide(v) ? element::f32 : precision_.stored(v.type());
 }

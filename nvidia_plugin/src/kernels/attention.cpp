@@ -79,17 +79,19 @@ bool AttentionOperation::twins_agree(Stream& stream) const {
     const auto operand = [&](int k) {
         return AttentionOperand{memory.address() + k * bytes, 0, 0, row, 1};
     };
-    CUDA_CALL(cuMemsetD8Async, memory.address(), 0, memory.size(), stream.get());
-    CUDA_CALL(cuMemcpyHtoDAsync, memory.address(), inputs.data(), inputs.size(), stream.get());
-    const AttentionOperand no_mask{operand(5).address, 0, 0, 0, 0};
-    AttentionArguments arguments{operand(0), operand(1), operand(2), no_mask, operand(3),
-                                 1,          positions,  positions,  0.5f};
-    launch(*kernels_->plain, plain_attention_queries, 1, arguments, stream.get());
-    arguments.output = operand(4);
-    launch(*kernels_->tensor, tensor_attention_queries, 1, arguments, stream.get());
     std::vector<char> outputs(2 * bytes);
-    CUDA_CALL(cuMemcpyDtoHAsync, outputs.data(), operand(3).address, outputs.size(), stream.get());
-    stream.wait();
+    stream.finish([&] {
+        CUDA_CALL(cuMemsetD8Async, memory.address(), 0, memory.size(), stream.get());
+        CUDA_CALL(cuMemcpyHtoDAsync, memory.address(), inputs.data(), inputs.size(), stream.get());
+        const AttentionOperand no_mask{operand(5).address, 0, 0, 0, 0};
+        AttentionArguments arguments{operand(0), operand(1), operand(2), no_mask, operand(3),
+                                     1,          positions,  positions,  0.5f};
+        launch(*kernels_->plain, plain_attention_queries, 1, arguments, stream.get());
+        arguments.output = operand(4);
+        launch(*kernels_->tensor, tensor_attention_queries, 1, arguments, stream.get());
+        CUDA_CALL(cuMemcpyDtoHAsync, outputs.data(), operand(3).address, outputs.size(),
+                  stream.get());
+    });
 
     double error = 0, norm = 0;
     for (size_t k = 0; k < tensor; ++k) {

@@ -185,7 +185,7 @@ Launch ConvolutionOperation::bind(Binder& binder) const {
                                      tensors[Bias] = at.bias;
                                  if (at.residual)
                                      tensors[Residual] = at.residual;
-                                 plan.execute(tensors, stream.workspace.data());
+                                 plan.execute(tensors, stream.workspace().data());
                              }});
         return plans;
     });

@@ -1,16 +1,10 @@
 #include "libraries/cudnn.hpp"
 
-#define CUDNN_FUNCTION(name) NVIDIA_FUNCTION(library, name)
+#define CUDNN_FUNCTION(name) NVIDIA_FUNCTION(cuda::cudnn, name)
 #define CUDNN_CALL(name, ...) check(CUDNN_FUNCTION(name)(__VA_ARGS__), #name)
 
 namespace ov::nvidia_gpu::cudnn {
 namespace {
-
-const cuda::Library& library() {
-    static const cuda::Library cudnn("cuDNN", "libcudnn.so.9", "cudnn",
-                                     "Install it with `pip install \"nvidia-cudnn-cu13==9.*\"`.");
-    return cudnn;
-}
 
 void check(cudnnStatus_t status, const char* call) {
     if (status != CUDNN_STATUS_SUCCESS)

@@ -19,7 +19,7 @@ float time_plan(const Plan& plan, const Addresses& addresses, Stream& stream) {
         for (int k = 0; k < repeats; ++k)
             plan.run(addresses);
     };
-    stream.workspace.reserve(plan.workspace_bytes);
+    stream.reserve_workspace(plan.workspace_bytes);
     plan.run(addresses);
     const auto graph = cuda::capture(stream.get(), enqueue);
     const auto start = cuda::make_event(), end = cuda::make_event();
@@ -79,7 +79,7 @@ Launch LibraryOperation::bind_plan(Binder& binder, const ProblemKey& key,
     }
     if (!*plan)
         return fallback_(binder);
-    stream.workspace.reserve((*plan)->workspace_bytes);
+    stream.reserve_workspace((*plan)->workspace_bytes);
     return [plan = *plan, addresses] { plan->run(addresses); };
 }
 

@@ -4,17 +4,11 @@
 
 #include <cublasLt.h>
 
-#define CUBLAS_FUNCTION(name) NVIDIA_FUNCTION(cublas, name)
+#define CUBLAS_FUNCTION(name) NVIDIA_FUNCTION(cuda::cublas, name)
 #define CUBLAS_CALL(name, ...) check(CUBLAS_FUNCTION(name)(__VA_ARGS__), #name)
 
 namespace ov::nvidia_gpu {
 namespace {
-
-const cuda::Library& cublas() {
-    static const cuda::Library library("cuBLASLt", "libcublasLt.so.13", "cu13",
-                                       "Install it with `pip install \"nvidia-cublas==13.*\"`.");
-    return library;
-}
 
 void check(cublasStatus_t status, const char* call) {
     if (status != CUBLAS_STATUS_SUCCESS)
@@ -136,7 +130,7 @@ public:
         CUBLAS_CALL(cublasLtMatmul, handle_.get(), operation_.get(), scale(true),
                     pointer(at.weights), a_.get(), pointer(at.data), b_.get(), scale(residual),
                     pointer(residual ? at.residual : at.result), d_.get(), pointer(at.result),
-                    d_.get(), &choice.algo, stream.workspace.data(), stream.workspace.size(),
+                    d_.get(), &choice.algo, stream.workspace().data(), stream.workspace().size(),
                     stream.get());
     }
 

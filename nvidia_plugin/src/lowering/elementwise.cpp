@@ -1,5 +1,6 @@
 // Operations on each element. The functions in the expressions are CUDA's, or in kernels/math.cuh.
 #include <cmath>
+#include <openvino/op/floor.hpp>
 
 #include "lowering/table.hpp"
 
@@ -11,8 +12,14 @@ Value rounded(Value x, const char* expression) {
     return x.type().is_real() ? map(expression, {x}) : x;
 }
 
+/// Every front end sets `m_pythondiv`, also where its framework truncates, and the CPU device
+/// ignores it. Where a framework does round down, a Floor follows.
 Values divide(const Op& op) {
-    const bool floors = !op[0].type().is_real() && op.flag("m_pythondiv");
+    const auto users = op.node.get_users();
+    const bool floors = !op[0].type().is_real() && op.flag("m_pythondiv") &&
+                        std::all_of(users.begin(), users.end(), [](const auto& user) {
+                            return ov::is_type<ov::op::v0::Floor>(user);
+                        });
     return Lowering(floors ? expression::floor_divide : expression::divide)(op);
 }
 
@@ -96,7 +103,11 @@ Rows elementwise_rows() {
          }},
         {"Cos", {1}, "cos(real($0))"},
         {"Cosh", {1}, "cosh(real($0))"},
-        {"Divide", {1}, divide},
+        {"Divide",
+         {1},
+         divide,
+         "Integers round toward zero, as on the CPU, or down where a Floor follows. Dividing one "
+         "by zero gives zero."},
         {"Elu",
          {1},
          [](const Op& op) {

@@ -1,131 +1,74 @@
 #include "lowering/lower.hpp"
 
-#include <openvino/op/constant.hpp>
-#include <openvino/op/util/op_types.hpp>
-
-#include "lowering/table.hpp"
+#include "lowering/lowerer.hpp"
+#include "lowering/op.hpp"
+#include "lowering/types.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
-bool is_device_type(Type type) {
-    return type == element::boolean || (type.is_integral_number() && type.bitwidth() >= 8) ||
-           (type.is_real() && type.bitwidth() >= 16);
+Value parameter_value(Lowerer& lowerer, const ov::Output<const ov::Node>& port,
+                      const FixedInput& given) {
+    const Type type = port.get_element_type();
+    ov::PartialShape shape = port.get_partial_shape();
+    if (given.fixed >= Fixed::Shape)
+        shape = given.tensor.get_shape();
+    else if (given.fixed == Fixed::Rank)
+        shape = ov::PartialShape::dynamic(given.tensor.get_shape().size());
+    const Value input = lowerer.input(type, lowerer.fresh_dims(shape));
+    if (given.fixed != Fixed::Values)
+        return input;
+    const auto copy = std::make_shared<ov::Tensor>(type, given.tensor.get_shape());
+    given.tensor.copy_to(*copy);
+    return lowerer.constant(type, input.dims(), copy->data(), copy);
 }
 
-class Lowerer {
-public:
-    Lowered run(const ov::Model& model) {
-        // The parameters come first, so that their symbols do.
-        for (const auto& parameter : model.get_parameters()) {
-            graph_->inputs.push_back(placeholder(parameter->output(0)));
-            values_[parameter->output(0)] = graph_->inputs.back();
-        }
-        for (const auto& node : model.get_ordered_ops())
-            visit(node);
-        if (refusals_.empty())
-            for (const auto& result : model.get_results())
-                graph_->outputs.push_back(value(result->input_value(0)));
-        return {std::move(graph_), std::move(refusals_)};
-    }
-
-private:
-    void visit(const std::shared_ptr<ov::Node>& node) {
-        try {
-            check_types(*node);
-            if (ov::op::util::is_parameter(node) &&
-                node->get_output_partial_shape(0).rank().is_dynamic())
-                throw Unsupported("its rank is dynamic");
-            if (!ov::op::util::is_parameter(node) && !ov::op::util::is_constant(node) &&
-                !ov::op::util::is_output(node))
-                lower_operation(*node);
-        } catch (const std::exception& error) {
-            refusals_.push_back({node.get(), error.what()});
-        }
-    }
-
-    static void check_types(const ov::Node& node) {
-        for (const auto& output : node.outputs())
-            if (!is_device_type(output.get_element_type()))
-                throw Unsupported("it gives the type " + output.get_element_type().get_type_name());
-        for (const auto& input : node.inputs())
-            if (!is_device_type(input.get_element_type()))
-                throw Unsupported("it takes the type " + input.get_element_type().get_type_name());
-    }
-
-    void lower_operation(ov::Node& node) {
-        const Row* row = find_row(node);
-        if (!row)
-            throw Unsupported("");
-        Values inputs;
-        for (const auto& source : node.input_values())
-            inputs.push_back(value(source));
-        // After a refused operation of unknown rank, only the table can be asked.
-        if (contains(inputs, Value()))
-            return;
-        graph_->current_origins = {graph_->layers.size()};
-        graph_->layers.push_back({node.get_friendly_name(), node.get_type_name()});
-        const Values results = row->lowering(Op(node, inputs, *graph_, host_));
-        for (const auto& output : node.outputs())
-            values_[output] = with_declared_extents(results.at(output.get_index()), output);
-    }
-
-    /// OpenVINO may know an extent that is symbolic here. Where both know it, they must agree.
-    Value with_declared_extents(Value v, const ov::Output<ov::Node>& output) {
-        const ov::PartialShape& declared = output.get_partial_shape();
-        OPENVINO_ASSERT(v.type() == output.get_element_type() &&
-                        declared.rank().compatible(v.rank()));
-        Dims dims = v.dims();
-        for (size_t k = 0; declared.rank().is_static() && k < dims.size(); ++k)
-            if (declared[k].is_static()) {
-                dims[k] = declared[k].get_length();
-                graph_->require(equal(v.dim(k), dims[k]), "an extent is {} where the model has {}",
-                                {v.dim(k), dims[k]});
-            }
-        return view(v, dims, indices(dims));
-    }
-
-    Value value(const ov::Output<ov::Node>& source) {
-        const auto [entry, is_new] = values_.try_emplace(source);
-        if (is_new) {
-            const auto constant =
-                ov::as_type_ptr<ov::op::v0::Constant>(source.get_node_shared_ptr());
-            entry->second = constant ? constant_value(constant) : placeholder(source);
-        }
-        return entry->second;
-    }
-
-    Value constant_value(const std::shared_ptr<ov::op::v0::Constant>& constant) {
-        const Type type = constant->get_element_type();
-        const Dims dims = to_dims(constant->get_shape());
-        const void* data = constant->get_data_ptr();
-        if (count(dims) == 0 || count(dims) == 1)
-            return graph_->add(Literal{count(dims) == 1 ? read_element(data, type, 0) : 0}, {},
-                               type, dims);
-        graph_->host_data.push_back(constant);
-        return graph_->add(Constant{data}, {}, type, dims);
-    }
-
-    /// A parameter, or the result of a refused operation.
-    Value placeholder(const ov::Output<ov::Node>& output) {
-        const ov::PartialShape& shape = output.get_partial_shape();
-        if (shape.rank().is_dynamic())
-            return {};
-        Dims dims;
-        for (const ov::Dimension& extent : shape)
-            dims.push_back(extent.is_static() ? extent.get_length() : graph_->new_extent());
-        return graph_->add(Input{placeholders_++}, {}, output.get_element_type(), dims);
-    }
-
-    std::unique_ptr<Graph> graph_ = std::make_unique<Graph>();
-    HostValues host_;
-    std::map<ov::Output<ov::Node>, Value> values_;
-    std::vector<Refusal> refusals_;
-    size_t placeholders_ = 0;
-};
+/// Notes the inputs that would make `value` a constant. False if it depends on computed data.
+bool note_needs(const Graph& graph, const Expr& value, std::map<size_t, Fixed>& needs) {
+    std::set<int> symbols;
+    value.collect_symbols(symbols);
+    const auto note = [&](const Expr& e, size_t input, Fixed what) {
+        if (e.atom() && symbols.erase(e.atom()->id))
+            needs[input] = std::max(needs[input], what);
+    };
+    const Segment& first = graph.segments[0];
+    for (size_t k = 0; k < first.inputs.size(); ++k)
+        for (const Expr& extent : first.inputs[k].dims)
+            note(extent, k, Fixed::Shape);
+    for (const InputElement& element : first.elements)
+        note(element.symbol, element.input, Fixed::Values);
+    return symbols.empty();
+}
 
 } // namespace
 
-Lowered lower(const ov::Model& model) { return Lowerer().run(model); }
+Lowered lower(const ov::Model& model, const std::map<size_t, FixedInput>& inputs) {
+    Lowerer lowerer;
+    std::map<size_t, Fixed> needs;
+    Values arguments;
+    for (const auto& port : model.inputs()) {
+        const size_t k = arguments.size();
+        const FixedInput given = inputs.count(k) ? inputs.at(k) : FixedInput{};
+        Value& argument = arguments.emplace_back();
+        try {
+            if (port.get_partial_shape().rank().is_static() || given.fixed != Fixed::Nothing)
+                argument = parameter_value(lowerer, port, given);
+            else
+                needs[k] = Fixed::Rank;
+        } catch (const Unsupported&) {
+            // The parameter is refused for its type below, with everything else.
+        }
+        if (!argument)
+            lowerer.graph->add_input(element::u8, {});
+    }
+    const Values results = lowerer.lower(model, arguments);
+    for (const auto& [node, value] : lowerer.unknowns)
+        if (!note_needs(*lowerer.graph, value, needs) && needs.empty())
+            lowerer.refusals.push_back({node, "its axes or its rank depend on computed data"});
+    for (size_t k = 0; k < results.size() && lowerer.refusals.empty() && needs.empty(); ++k)
+        lowerer.graph->outputs.push_back(
+            {encode(results[k], model.output(k).get_element_type()), results[k].dims()});
+    return {lowerer.graph, lowerer.refusals, needs};
+}
 
 } // namespace ov::nvidia_gpu

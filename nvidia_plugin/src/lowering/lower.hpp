@@ -7,18 +7,28 @@
 
 namespace ov::nvidia_gpu {
 
+/// How much of an input a graph is made for, beyond what the model declares.
+enum class Fixed { Nothing, Rank, Shape, Values };
+
+struct FixedInput {
+    Fixed fixed = Fixed::Nothing;
+    ov::Tensor tensor = {};
+};
+
 struct Refusal {
     const ov::Node* node;
     std::string reason;
 };
 
 struct Lowered {
-    /// Complete only if nothing is refused.
-    std::unique_ptr<Graph> graph;
+    /// Complete only if nothing is refused or needed.
+    std::shared_ptr<Graph> graph;
     std::vector<Refusal> refusals;
+    /// The inputs that decide the structure of the computation, such as one that holds axes.
+    std::map<size_t, Fixed> needs;
 };
 
 /// Goes on past an operation that cannot run, to find all of them.
-Lowered lower(const ov::Model& model);
+Lowered lower(const ov::Model& model, const std::map<size_t, FixedInput>& inputs = {});
 
 } // namespace ov::nvidia_gpu

@@ -2,6 +2,9 @@
 
 #include <openvino/core/attribute_visitor.hpp>
 
+#include "lowering/lowerer.hpp"
+#include "lowering/types.hpp"
+
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -36,8 +39,9 @@ private:
 
 } // namespace
 
-Op::Op(ov::Node& node, Values inputs, Graph& graph, HostValues& host)
-    : node(node), inputs(std::move(inputs)), graph(graph), host(host) {
+Op::Op(ov::Node& node, Values inputs, Lowerer& lowerer)
+    : node(node), inputs(std::move(inputs)), graph(*lowerer.graph), host(lowerer.host),
+      lowerer(lowerer) {
     AttributeReader reader(attributes_);
     node.visit_attributes(reader);
 }
@@ -46,7 +50,7 @@ int Op::version() const {
     return std::atoi(node.get_type_info().version_id + std::strlen("opset"));
 }
 
-Type Op::output_type(size_t k) const { return node.get_output_element_type(k); }
+Type Op::output_type(size_t k) const { return value_type(node.get_output_element_type(k)); }
 
 std::string Op::choice(const std::string& name) const {
     std::string word = text(name);
@@ -55,11 +59,9 @@ std::string Op::choice(const std::string& name) const {
     return word;
 }
 
-std::vector<Expr> Op::symbolic(Value v) const {
-    if (auto known = host.elements(v))
-        return *known;
-    throw Unsupported("its result's shape depends on tensor data");
-}
+std::vector<Expr> Op::symbolic(Value v) const { return lowerer.symbolic(v); }
+
+Value Op::inference_count() const { return lowerer.inference_count(); }
 
 Dims Op::extents(size_t k) const {
     const Dims dims = symbolic(k);
@@ -75,6 +77,13 @@ std::vector<int64_t> Op::constants(size_t k) const {
     return numbers;
 }
 
+std::vector<double> Op::constant_reals(size_t k) const {
+    std::vector<double> numbers;
+    for (int64_t bits : constants(k))
+        numbers.push_back(inputs[k].type().is_real() ? real_from_bits(bits) : bits);
+    return numbers;
+}
+
 Axes Op::axes(size_t k, size_t rank) const {
     Axes list;
     for (int64_t axis : constants(k))
@@ -84,7 +93,7 @@ Axes Op::axes(size_t k, size_t rank) const {
 
 int64_t Op::fixed(const Expr& extent) const {
     if (!extent.is_constant())
-        throw Unsupported("it needs a static value where the model has a dynamic one");
+        throw NeedsValue{extent};
     return extent.constant_term();
 }
 

@@ -13,9 +13,16 @@ struct Unsupported : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+/// The model must be lowered again when this is known.
+struct NeedsValue {
+    Expr value;
+};
+
+class Lowerer;
+
 class Op {
 public:
-    Op(ov::Node& node, Values inputs, Graph& graph, HostValues& host);
+    Op(ov::Node& node, Values inputs, Lowerer& lowerer);
 
     Value operator[](size_t k) const { return inputs.at(k); }
     bool has(size_t k) const { return k < inputs.size(); }
@@ -37,20 +44,26 @@ public:
         return attributes_.at(name).as<T>();
     }
 
-    /// The elements of a small input that feeds shapes. Reals are the bits of doubles.
+    /// The elements of a small tensor that feeds shapes. Reals are the bits of doubles. Where they
+    /// depend on tensor data, the segment ends here and the host reads them.
     std::vector<Expr> symbolic(size_t k) const { return symbolic(inputs.at(k)); }
     std::vector<Expr> symbolic(Value v) const;
     /// The same, where they must be extents.
     Dims extents(size_t k) const;
-    /// The elements of an input that decides the structure of the computation.
+    /// The elements of an input that decides the structure of the computation. Where they are not
+    /// known yet, the model is compiled for each value of the inputs that they depend on.
     std::vector<int64_t> constants(size_t k) const;
+    std::vector<double> constant_reals(size_t k) const;
     Axes axes(size_t k, size_t rank) const;
     int64_t fixed(const Expr& extent) const;
+    /// A u64 scalar that counts the inferences of the compiled model, from 0.
+    Value inference_count() const;
 
     ov::Node& node;
     const Values inputs;
     Graph& graph;
     HostValues& host;
+    Lowerer& lowerer;
 
 private:
     ov::AnyMap attributes_;

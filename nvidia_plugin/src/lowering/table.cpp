@@ -18,20 +18,35 @@ Lowering::Lowering(const char* expression)
           return Values{map(expression, operands, op.output_type())};
       }) {}
 
-const Row* find_row(const ov::Node& node) {
-    using Table = std::map<std::pair<std::string, std::string>, Row>;
-    static const Table table = [] {
-        Table all;
-        for (const auto& group : {elementwise_rows, movement_rows, indexing_rows, reduction_rows,
-                                  product_rows, window_rows})
-            for (const Row& row : group())
-                for (int version : row.versions)
-                    all.emplace(std::pair(row.name, "opset" + std::to_string(version)), row);
+const Rows& all_rows() {
+    static const Rows rows = [] {
+        Rows all;
+        for (const auto& group : {
+                 control_rows,
+                 elementwise_rows,
+                 indexing_rows,
+                 movement_rows,
+                 product_rows,
+                 reduction_rows,
+                 window_rows,
+             })
+            all = join(all, group());
+        std::stable_sort(all.begin(), all.end(), [](const Row& a, const Row& b) {
+            return std::strcmp(a.name, b.name) < 0;
+        });
         return all;
     }();
+    return rows;
+}
+
+const Row* find_row(const ov::Node& node) {
     const auto& info = node.get_type_info();
-    const auto found = table.find({info.name, info.version_id ? info.version_id : ""});
-    return found == table.end() ? nullptr : &found->second;
+    for (const Row& row : all_rows())
+        if (std::strcmp(row.name, info.name) == 0)
+            for (int version : row.versions)
+                if (info.get_version() == "opset" + std::to_string(version))
+                    return &row;
+    return nullptr;
 }
 
 } // namespace ov::nvidia_gpu

@@ -25,6 +25,8 @@ struct Row {
     /// The opsets that introduced the versions which the lowering follows.
     std::vector<int> versions;
     Lowering lowering;
+    /// What the list of supported operations says that it cannot do.
+    const char* limits = "";
 };
 
 using Rows = std::vector<Row>;
@@ -35,6 +37,10 @@ Rows indexing_rows();
 Rows reduction_rows();
 Rows product_rows();
 Rows window_rows();
+Rows control_rows();
+
+/// In the order of their names.
+const Rows& all_rows();
 
 /// Null for an operation that has no row.
 const Row* find_row(const ov::Node& node);

@@ -1,14 +1,17 @@
-// A model's way from OpenVINO's operations to a program on the device.
+// A lowered graph's way to a program.
 #pragma once
 
-#include <openvino/core/model.hpp>
-
+#include "lowering/lower.hpp"
 #include "plugin/config.hpp"
 #include "runtime/program.hpp"
 
 namespace ov::nvidia_gpu {
 
-std::shared_ptr<const Program> compile(const ov::Model& model, const Config& config,
-                                       const std::shared_ptr<const cuda::Device>& device);
+/// Throws one error that lists them all, if there are any.
+void check_refusals(const std::vector<Refusal>& refusals);
+
+/// Optimises and schedules the graph, and writes its kernels. Only `Program::load` needs a device.
+std::unique_ptr<Program> assemble(const std::shared_ptr<Graph>& graph, const Config& config,
+                                  int architecture);
 
 } // namespace ov::nvidia_gpu

@@ -1,6 +1,5 @@
 #include "plugin/compiled_model.hpp"
 
-#include "plugin/compile.hpp"
 #include "plugin/infer_request.hpp"
 #include "plugin/thread_pool.hpp"
 
@@ -12,42 +11,31 @@ CompiledModel::CompiledModel(const std::shared_ptr<const ov::Model>& model,
     // Callbacks have a thread of their own, so that a slow one does not hold up a stream.
     : ICompiledModel(model, plugin, std::make_shared<ThreadPool>(config.streams()),
                      std::make_shared<ThreadPool>(1)),
-      name_(model->get_friendly_name()), config_(config), program_(compile(*model, config, device)),
-      // Timing each step takes events between the steps, which a graph would hide.
-      workers_(device, program_, {config.use_graphs && !config.profiling, config.profiling},
-               config.streams()) {
-    if (program_->graph->symbol_count == 0)
-        workers_.use([](Worker& worker) { worker.warm_up(); });
-}
+      name_(model->get_friendly_name()), config_(config), engines_(*model, config, device) {}
 
-void CompiledModel::infer(const Call& call) const {
-    workers_.use([&](Worker& worker) { worker.infer(call); });
-    if (!config_.profiling)
-        return;
-    const std::lock_guard lock(profile_mutex_);
-    mean_microseconds_.resize(call.milliseconds.size());
-    ++profiled_runs_;
-    for (size_t k = 0; k < call.milliseconds.size(); ++k)
-        mean_microseconds_[k] +=
-            (call.milliseconds[k] * 1e3 - mean_microseconds_[k]) / profiled_runs_;
-}
-
-std::vector<ov::ProfilingInfo>
-CompiledModel::profile(const std::vector<float>& milliseconds) const {
+std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
+    const std::shared_ptr<Engine> engine = engines_.for_inputs(call.inputs);
+    engine->workers.use([&](Worker& worker) { worker.infer(call); });
     std::vector<ov::ProfilingInfo> profile;
     if (!config_.profiling)
         return profile;
-    for (const StepDescription& step : describe_steps(*program_)) {
-        ov::ProfilingInfo info{};
-        if (!milliseconds.empty()) {
-            info.status = ov::ProfilingInfo::Status::EXECUTED;
-            info.real_time =
-                std::chrono::microseconds(std::lround(milliseconds[profile.size()] * 1e3));
-        }
+
+    const std::lock_guard lock(profile_mutex_);
+    if (std::exchange(profiled_, engine->program).lock() != engine->program) {
+        mean_microseconds_.assign(call.milliseconds.size(), 0);
+        profiled_runs_ = 0;
+    }
+    ++profiled_runs_;
+    for (const StepDescription& step : describe_steps(*engine->program)) {
+        const double microseconds = call.milliseconds[profile.size()] * 1e3;
+        double& mean = mean_microseconds_[profile.size()];
+        mean += (microseconds - mean) / profiled_runs_;
+        ov::ProfilingInfo& info = profile.emplace_back();
+        info.status = ov::ProfilingInfo::Status::EXECUTED;
+        info.real_time = std::chrono::microseconds(std::lround(microseconds));
         info.node_name = step.name;
         info.exec_type = step.implementation;
         info.node_type = step.layer_type;
-        profile.push_back(std::move(info));
     }
     return profile;
 }
@@ -57,8 +45,13 @@ void CompiledModel::export_model(std::ostream&) const {
 }
 
 std::shared_ptr<const ov::Model> CompiledModel::get_runtime_model() const {
+    const std::shared_ptr<Engine> engine = engines_.latest();
+    if (!engine)
+        OPENVINO_THROW("This model's steps depend on its inputs, and it has not run yet.");
     const std::lock_guard lock(profile_mutex_);
-    const auto model = runtime_model(*program_, inputs(), mean_microseconds_);
+    const bool timed = profiled_.lock() == engine->program;
+    const auto model = runtime_model(*engine->program, inputs(),
+                                     timed ? mean_microseconds_ : std::vector<double>());
     model->set_friendly_name(name_);
     return model;
 }
@@ -77,7 +70,7 @@ ov::Any CompiledModel::get_property(const std::string& name) const {
          std::vector<std::string>{get_plugin()->get_device_name() + "." +
                                   std::to_string(config_.device)}},
         {ov::loaded_from_cache.name(), false},
-        {number_of_cuda_graphs.name(), workers_.graph_count()},
+        {number_of_cuda_graphs.name(), engines_.graph_count()},
     };
     if (const auto found = facts.find(name); found != facts.end())
         return found->second;

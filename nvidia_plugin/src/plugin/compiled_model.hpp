@@ -1,9 +1,8 @@
 #pragma once
 
-#include "plugin/config.hpp"
+#include "plugin/engines.hpp"
 #include "plugin/openvino_interface.hpp"
 #include "plugin/runtime_model.hpp"
-#include "runtime/worker_pool.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -13,8 +12,8 @@ public:
                   const std::shared_ptr<const ov::IPlugin>& plugin, const Config& config,
                   const std::shared_ptr<const cuda::Device>& device);
 
-    void infer(const Call& call) const;
-    std::vector<ov::ProfilingInfo> profile(const std::vector<float>& milliseconds) const;
+    /// Gives the time of each step, if profiling is on.
+    std::vector<ov::ProfilingInfo> infer(Call& call) const;
 
     void export_model(std::ostream& stream) const override;
     std::shared_ptr<const ov::Model> get_runtime_model() const override;
@@ -26,11 +25,11 @@ private:
 
     const std::string name_;
     const Config config_;
-    const std::shared_ptr<const Program> program_;
-    mutable WorkerPool workers_;
+    mutable Engines engines_;
 
     mutable std::mutex profile_mutex_;
-    /// For each step, over all profiled inferences.
+    /// For each step of one program, over all its profiled inferences.
+    mutable std::weak_ptr<const Program> profiled_;
     mutable std::vector<double> mean_microseconds_;
     mutable size_t profiled_runs_ = 0;
 };

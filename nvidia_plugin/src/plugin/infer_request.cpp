@@ -52,11 +52,8 @@ InferRequest::InferRequest(std::shared_ptr<const ov::ICompiledModel> model)
 
 void InferRequest::infer() {
     // OpenVINO has called `check_tensors` by now.
-    ours(model_).infer({inputs_, outputs_, milliseconds_});
-}
-
-std::vector<ov::ProfilingInfo> InferRequest::get_profiling_info() const {
-    return ours(model_).profile(milliseconds_);
+    Call call{{inputs_.begin(), inputs_.end()}, {outputs_.begin(), outputs_.end()}};
+    profile_ = ours(model_).infer(call);
 }
 
 InferRequest::TensorPtr InferRequest::get_tensor(const Port& port) const {

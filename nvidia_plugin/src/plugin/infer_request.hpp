@@ -13,7 +13,7 @@ public:
     explicit InferRequest(std::shared_ptr<const ov::ICompiledModel> model);
 
     void infer() override;
-    std::vector<ov::ProfilingInfo> get_profiling_info() const override;
+    std::vector<ov::ProfilingInfo> get_profiling_info() const override { return profile_; }
     TensorPtr get_tensor(const Port& port) const override;
     void set_tensor(const Port& port, const TensorPtr& tensor) override;
     std::vector<TensorPtr> get_tensors(const Port&) const override { return {}; }
@@ -37,7 +37,7 @@ private:
     const std::shared_ptr<const ov::ICompiledModel> model_;
     std::vector<ov::Tensor> inputs_;
     std::vector<ov::Tensor> outputs_;
-    std::vector<float> milliseconds_;
+    std::vector<ov::ProfilingInfo> profile_;
 };
 
 } // namespace ov::nvidia_gpu

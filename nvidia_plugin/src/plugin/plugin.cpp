@@ -32,7 +32,7 @@ std::vector<std::string> device_ids() {
 std::vector<std::string> capabilities(const cuda::Device& device) {
     namespace capability = ov::device::capability;
     std::vector<std::string> list{capability::FP32, capability::FP16};
-    if (device.has_bf16_and_tf32())
+    if (cuda::has_bf16_and_tf32(device.architecture))
         list.emplace_back(capability::BF16);
     return list;
 }

@@ -13,7 +13,18 @@ template <class Op> bool computes(const Step& step) {
                        [](Value v) { return v.as<Op>(); });
 }
 
-const char* layer_type(const Step& step) {
+std::vector<const Task*> all_tasks(const Program& program) {
+    std::vector<const Task*> tasks;
+    for (const Sequence& segment : program.segments)
+        for (const Task& task : segment.tasks)
+            tasks.push_back(&task);
+    return tasks;
+}
+
+std::string layer_type(const Step& step) {
+    const Origins& origins = step.root->origins;
+    if ((step.root.as<Routine>() || step.root.as<Break>()) && !origins.empty())
+        return step.root.graph().layers[*origins.begin()].type;
     if (computes<Convolution>(step))
         return "Convolution";
     if (computes<MatMul>(step))
@@ -52,9 +63,11 @@ std::vector<StepDescription> describe_steps(const Program& program) {
     const std::vector<Layer>& layers = program.graph->layers;
     std::vector<StepDescription> steps;
     std::set<std::string> taken;
-    for (const Task& task : program.inference.tasks) {
+    for (const Task* each : all_tasks(program)) {
+        const Task& task = *each;
         const Value root = task.step.root;
-        StepDescription step{"", layer_type(task.step), "", task.operation->implementation(),
+        StepDescription step{"", layer_type(task.step), "",
+                             task.operation ? task.operation->implementation() : "host",
                              program.storage.of(root)};
         const Origins origins = program.origins(task.step);
         for (size_t origin : origins)
@@ -80,22 +93,29 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
     size_t order = 0;
     ValueMap<ov::Output<ov::Node>> ports;
     ov::ParameterVector parameters;
+    ov::NodeVector nodes;
     for (size_t k = 0; k < inputs.size(); ++k) {
         const Type type = inputs[k].get_element_type();
         const std::string& name = inputs[k].get_node()->get_friendly_name();
         parameters.push_back(
             std::make_shared<ov::op::v0::Parameter>(type, inputs[k].get_partial_shape()));
         annotate(*parameters[k], {name, "Input", name, "undef", type}, order++, untimed);
-        ports[program.graph->inputs[k]] = parameters[k];
+        ports[program.segments[0].inputs[k].value] = parameters[k];
     }
     const std::vector<StepDescription> steps = describe_steps(program);
+    const std::vector<const Task*> tasks = all_tasks(program);
     for (size_t k = 0; k < steps.size(); ++k) {
-        const Step& step = program.inference.tasks[k].step;
+        const Step& step = tasks[k]->step;
         ov::OutputVector sources;
         for (Value input : step.inputs)
-            if (!input->constant)
-                sources.push_back(ports.at(input));
-        const Values outputs = step.outputs();
+            if (const auto port = ports.find(input); port != ports.end())
+                sources.push_back(port->second);
+        Values outputs = step.outputs();
+        if (const auto* end = step.root.as<Break>()) {
+            outputs.clear();
+            for (const Allocation& given : program.segments[end->segment + 1].inputs)
+                outputs.push_back(given.value);
+        }
         const auto node =
             std::make_shared<ov::exec_model_info::ExecutionNode>(sources, outputs.size());
         for (size_t j = 0; j < outputs.size(); ++j) {
@@ -103,18 +123,25 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
                                   partial_shape(outputs[j].dims()));
             ports[outputs[j]] = node->output(j);
         }
+        nodes.push_back(node);
         annotate(*node, steps[k], order++,
                  microseconds.empty() ? untimed : std::to_string(std::lround(microseconds[k])));
     }
     ov::ResultVector results;
-    for (Value output : program.graph->outputs) {
-        // A constant output has no step.
-        if (output->constant || base_of(output)->constant)
-            continue;
+    const auto add_result = [&](const ov::Output<ov::Node>& port) {
         const std::string name = "output/" + std::to_string(results.size());
-        results.push_back(std::make_shared<ov::op::v0::Result>(ports.at(base_of(output))));
-        annotate(*results.back(), {name, "Output", "", "undef", output.type()}, order++, untimed);
-    }
+        results.push_back(std::make_shared<ov::op::v0::Result>(port));
+        annotate(*results.back(), {name, "Output", "", "undef", port.get_element_type()}, order++,
+                 untimed);
+    };
+    // A constant output has no step.
+    for (const Terminal& output : program.graph->outputs)
+        if (const auto port = ports.find(base_of(output.value)); port != ports.end())
+            add_result(port->second);
+    // A step that gives only shapes has no reader, and a model drops such nodes.
+    for (const auto& node : nodes)
+        if (node->get_users().empty())
+            add_result(node->output(0));
     return std::make_shared<ov::Model>(results, parameters);
 }
 

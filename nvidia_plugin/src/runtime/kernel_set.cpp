@@ -5,23 +5,57 @@
 #include <openvino/core/except.hpp>
 #include <thread>
 
+#include "graph/shape.hpp"
+
 namespace ov::nvidia_gpu {
-namespace {
-
-/// Kernels that go through NVRTC together. A call has a fixed cost of several small kernels.
-struct Batch {
-    std::string source;
-    std::vector<Kernel*> kernels;
-    std::string cubin;
-};
-
-std::string kernel_name(size_t position) { return "kernel_" + std::to_string(position); }
-
-} // namespace
 
 void Kernel::launch(int64_t blocks, void** arguments, CUstream stream) const {
     OPENVINO_ASSERT(blocks <= INT32_MAX, "A tensor needs ", blocks, " blocks, too many for a GPU.");
     CUDA_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, nullptr);
+}
+
+void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const {
+    std::vector<void*> pointers;
+    for (uint64_t& argument : arguments)
+        pointers.push_back(&argument);
+    launch(blocks, pointers.data(), stream);
+}
+
+KernelSet::KernelSet(cuda::Includes includes, int architecture)
+    : includes_(std::move(includes)), architecture_(architecture) {
+    for (const char* text : includes_.texts)
+        headers_hash_ = mix_hash(headers_hash_, std::hash<std::string_view>{}(text));
+}
+
+std::string KernelSet::name(const KernelSource& source) const {
+    size_t hash = mix_hash(headers_hash_, source.threads);
+    for (const std::string* text : {&source.header, &source.parameters, &source.body})
+        hash = mix_hash(hash, std::hash<std::string>{}(*text));
+    return "kernel_" + std::to_string(hash);
+}
+
+std::string KernelSet::program_text(const std::vector<KernelSource>& sources) const {
+    std::string text = "#include \"" + sources.at(0).header + "\"\n";
+    for (const KernelSource& source : sources)
+        text += "\nextern \"C\" __global__ void __launch_bounds__(" +
+                std::to_string(source.threads) + ") " + name(source) + "(" + source.parameters +
+                ") {\n" + source.body + "}\n";
+    return text;
+}
+
+void KernelSet::offer(Binary binary) { offered_.push_back(std::move(binary)); }
+
+std::vector<Binary> KernelSet::binaries() {
+    const std::lock_guard lock(late_additions);
+    return loaded_;
+}
+
+std::vector<KernelSource> KernelSet::sources() {
+    const std::lock_guard lock(late_additions);
+    std::vector<KernelSource> list;
+    for (const auto& entry : kernels_)
+        list.push_back(entry.first);
+    return list;
 }
 
 const Kernel& KernelSet::add(const KernelSource& source) {
@@ -29,28 +63,47 @@ const Kernel& KernelSet::add(const KernelSource& source) {
 }
 
 void KernelSet::build() {
-    constexpr size_t batch_size = 12;
-    std::vector<Batch> batches;
-    std::map<std::string, size_t> open_batch;
-    for (auto& [source, kernel] : kernels_) {
-        if (kernel.function)
-            continue;
-        const auto open = open_batch.find(source.header);
-        if (open == open_batch.end() || batches[open->second].kernels.size() == batch_size) {
-            open_batch[source.header] = batches.size();
-            batches.push_back({"#include \"" + source.header + "\"\n", {}, {}});
+    std::map<std::string, std::pair<const KernelSource*, Kernel*>> missing;
+    for (auto& [source, kernel] : kernels_)
+        if (!kernel.function)
+            missing[name(source)] = {&source, &kernel};
+    const auto load = [&](const Binary& binary) {
+        CUmodule module = nullptr;
+        for (const std::string& kernel : binary.kernels) {
+            const auto wanted = missing.find(kernel);
+            if (wanted == missing.end())
+                continue;
+            if (!module) {
+                CUDA_CALL(cuModuleLoadData, &module, binary.image.data());
+                modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
+                loaded_.push_back(binary);
+            }
+            CUDA_CALL(cuModuleGetFunction, &wanted->second.second->function, module,
+                      kernel.c_str());
+            missing.erase(wanted);
         }
-        Batch& batch = batches[open_batch[source.header]];
-        batch.source += "\nextern \"C\" __global__ void __launch_bounds__(" +
-                        std::to_string(source.threads) + ") " + kernel_name(batch.kernels.size()) +
-                        "(" + source.parameters + ") {\n" + source.body + "}\n";
-        batch.kernels.push_back(&kernel);
-    }
+    };
+    std::for_each(offered_.begin(), offered_.end(), load);
 
+    // One call of NVRTC has a fixed cost of several small kernels.
+    constexpr size_t batch_size = 12;
+    std::map<std::string, std::vector<KernelSource>> by_header;
+    for (const auto& entry : missing)
+        by_header[entry.second.first->header].push_back(*entry.second.first);
+    std::vector<std::vector<KernelSource>> batches;
+    for (const auto& [header, list] : by_header)
+        for (size_t k = 0; k < list.size(); k += batch_size)
+            batches.push_back(part(list, k, k + batch_size));
+
+    std::vector<Binary> compiled(batches.size());
     std::atomic<size_t> next = 0;
     const auto compile_batches = [&] {
-        for (size_t k; (k = next++) < batches.size();)
-            batches[k].cubin = cuda::compile_cubin(batches[k].source, includes_, architecture_);
+        for (size_t k; (k = next++) < batches.size();) {
+            compiled[k].image =
+                cuda::compile_cubin(program_text(batches[k]), includes_, architecture_);
+            for (const KernelSource& source : batches[k])
+                compiled[k].kernels.push_back(name(source));
+        }
     };
     std::vector<std::future<void>> helpers;
     while (helpers.size() + 1 <
@@ -59,15 +112,7 @@ void KernelSet::build() {
     compile_batches();
     for (auto& helper : helpers)
         helper.get();
-
-    for (const Batch& batch : batches) {
-        CUmodule module;
-        CUDA_CALL(cuModuleLoadData, &module, batch.cubin.data());
-        modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
-        for (size_t k = 0; k < batch.kernels.size(); ++k)
-            CUDA_CALL(cuModuleGetFunction, &batch.kernels[k]->function, module,
-                      kernel_name(k).c_str());
-    }
+    std::for_each(compiled.begin(), compiled.end(), load);
 }
 
 } // namespace ov::nvidia_gpu

@@ -28,12 +28,29 @@ struct Kernel {
     CUfunction function = nullptr;
 
     void launch(int64_t blocks, void** arguments, CUstream stream) const;
+    /// For a kernel whose parameters are all pointers and 64-bit integers.
+    void launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const;
+};
+
+/// Machine code, and the names of the kernels in it.
+struct Binary {
+    std::string image;
+    std::vector<std::string> kernels;
 };
 
 class KernelSet {
 public:
-    KernelSet(cuda::Includes includes, int architecture)
-        : includes_(std::move(includes)), architecture_(architecture) {}
+    KernelSet(cuda::Includes includes, int architecture);
+
+    /// A hash of the source and of all headers, so equal names mean equal kernels.
+    std::string name(const KernelSource& source) const;
+    /// A program for NVRTC or nvcc. The kernels have the same header.
+    std::string program_text(const std::vector<KernelSource>& sources) const;
+    /// Machine code for this GPU, which `build` takes instead of compiling its kernels again.
+    void offer(Binary binary);
+    /// The machine code in use.
+    std::vector<Binary> binaries();
+    std::vector<KernelSource> sources();
 
     const Kernel& add(const KernelSource& source);
     /// Compiles and loads the kernels added since the last call.
@@ -45,6 +62,9 @@ public:
 private:
     cuda::Includes includes_;
     int architecture_;
+    size_t headers_hash_ = 0;
+    std::vector<Binary> offered_;
+    std::vector<Binary> loaded_;
     std::map<KernelSource, Kernel> kernels_;
     std::vector<cuda::Owned<CUmodule>> modules_;
 };

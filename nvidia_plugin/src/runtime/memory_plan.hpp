@@ -27,7 +27,8 @@ struct Placement {
 class MemoryPlanner {
 public:
     /// The lifetimes are in order of their first step.
-    explicit MemoryPlanner(const std::vector<Lifetime>& lifetimes = {});
+    MemoryPlanner() = default;
+    explicit MemoryPlanner(const std::vector<Lifetime>& lifetimes);
     Placement place(const std::vector<size_t>& sizes) const;
 
 private:

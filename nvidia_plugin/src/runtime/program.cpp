@@ -16,61 +16,82 @@ std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator
     return sizes;
 }
 
-Program::Program(std::unique_ptr<Graph> graph, const Precision& precision, cuda::Includes includes,
-                 int architecture)
-    : graph(std::move(graph)), storage(precision), kernels(std::move(includes), architecture) {}
+Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
+                 std::shared_ptr<KernelSet> kernels)
+    : graph(std::move(graph)), storage(precision), kernel_set(std::move(kernels)) {}
 
-void Program::load(std::vector<Task> tasks) {
-    ValueSet results, needed;
-    for (Value v : graph->inputs)
-        inputs.push_back(allocation(v));
-    for (Value v : graph->outputs) {
-        outputs.push_back(allocation(v));
-        results.insert(base_of(v));
-    }
-    std::vector<Task> constant, varying;
+void Program::arrange(std::vector<Task> tasks) {
+    std::vector<Task> constant;
+    std::vector<std::vector<Task>> by_segment(1);
     for (Task& task : tasks) {
-        if (!task.step.root->constant)
-            needed.insert(task.step.inputs.begin(), task.step.inputs.end());
-        (task.step.root->constant ? constant : varying).push_back(std::move(task));
+        const Value root = task.step.root;
+        (root->constant ? constant : by_segment.back()).push_back(std::move(task));
+        if (root.as<Break>())
+            by_segment.emplace_back();
     }
-    needed.insert(results.begin(), results.end());
-
-    Evaluator evaluate;
-    std::vector<Allocation> lasting;
+    // Backward, so that each segment knows what the later ones read.
+    ValueSet needed;
+    segments.resize(by_segment.size());
+    for (size_t k = segments.size(); k-- > 0;) {
+        const Segment& segment = graph->segments[k];
+        Values results = segment.end ? segment.end->inputs : Values();
+        for (size_t j = 0; !segment.end && j < graph->outputs.size(); ++j)
+            results.push_back(graph->outputs[j].value);
+        for (Value v : results)
+            needed.insert(base_of(v));
+        Sequence& planned = segments[k] = sequence(std::move(by_segment[k]), needed);
+        for (const Terminal& input : segment.inputs)
+            planned.inputs.push_back(allocation(input.value));
+        for (Value v : results)
+            planned.results.push_back(allocation(v));
+        for (const Task& task : planned.tasks)
+            needed.insert(task.step.inputs.begin(), task.step.inputs.end());
+    }
     for (Value v : needed)
-        if (v->constant)
-            lasting.push_back(allocation(v));
-    const Placement weight_places = place_in_sequence(byte_sizes(lasting, evaluate));
-    weight_memory_.reserve(weight_places.bytes);
-    for (size_t k = 0; k < lasting.size(); ++k)
-        weights[lasting[k].value] = weight_memory_.address() + weight_places.offsets[k];
+        if (v->constant) {
+            weights.push_back(allocation(v));
+            weight_addresses[v] = 0;
+        }
+    loading_ = sequence(std::move(constant), {});
+}
 
+void Program::load() {
     kernels.build();
-    inference = sequence(std::move(varying), results);
-    const Sequence loading = sequence(std::move(constant), {});
-    const Placement places = loading.planner.place(byte_sizes(loading.tensors, evaluate));
+    Evaluator evaluate;
+    const Placement weight_places = place_in_sequence(byte_sizes(weights, evaluate));
+    weight_memory_.reserve(weight_places.bytes);
+    for (size_t k = 0; k < weights.size(); ++k)
+        weight_addresses[weights[k].value] = weight_memory_.address() + weight_places.offsets[k];
+
+    const Placement places = loading_.planner.place(byte_sizes(loading_.tensors, evaluate));
     cuda::Buffer scratch;
     scratch.reserve(places.bytes);
-    ValueMap<CUdeviceptr> addresses = weights;
-    for (size_t k = 0; k < loading.tensors.size(); ++k)
-        addresses[loading.tensors[k].value] = scratch.address() + places.offsets[k];
+    ValueMap<CUdeviceptr> addresses = weight_addresses;
+    for (size_t k = 0; k < loading_.tensors.size(); ++k)
+        addresses[loading_.tensors[k].value] = scratch.address() + places.offsets[k];
 
     Stream stream;
     Binder binder{evaluate, [&](Value v) { return addresses.at(v); }, stream};
-    for (const Task& task : loading.tasks)
-        explain_failure(task.step, [&] {
-            task.operation->prepare(stream);
-            if (count(task.step.root.dims()) != 0)
-                task.operation->bind(binder)();
-        });
-    stream.wait();
-    for (const Task& task : inference.tasks)
-        task.operation->prepare(stream);
+    stream.finish([&] {
+        for (const Task& task : loading_.tasks)
+            explain_failure(task.step, [&] {
+                task.operation->prepare(stream);
+                if (count(task.step.root.dims()) != 0)
+                    task.operation->bind(binder)();
+            });
+    });
+    for (Sequence& segment : segments) {
+        for (const Task& task : segment.tasks)
+            if (task.operation)
+                task.operation->prepare(stream);
+        for (const auto& body : segment.bodies)
+            body->load();
+    }
+    loading_ = {};
     graph->host_data.clear();
 }
 
-Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) {
+Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const {
     Sequence result;
     std::vector<Lifetime> lifetimes;
     ValueMap<size_t> position;
@@ -79,7 +100,7 @@ Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) {
             if (const auto known = position.find(v); known != position.end())
                 lifetimes[known->second].last = std::max(lifetimes[known->second].last, k);
         for (Value v : tasks[k].step.outputs())
-            if (!weights.count(v)) {
+            if (!weight_addresses.count(v)) {
                 position[v] = lifetimes.size();
                 lifetimes.push_back({k, kept.count(v) ? tasks.size() : k});
                 result.tensors.push_back(allocation(v));

@@ -1,5 +1,7 @@
-// A compiled model: its steps, kernels and weights, which all of its streams share.
+// A compiled graph: its steps, kernels and weights, which all streams share.
 #pragma once
+
+#include <atomic>
 
 #include "graph/schedule.hpp"
 #include "graph/storage.hpp"
@@ -11,6 +13,7 @@ namespace ov::nvidia_gpu {
 
 struct Task {
     Step step;
+    /// Null for the `Break` that ends a segment.
     std::unique_ptr<Operation> operation;
 };
 
@@ -22,40 +25,51 @@ struct Allocation {
 
 std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator& evaluate);
 
-/// Tasks that run in order, and the tensors that they make in an arena.
+/// Tasks that run in order, and the tensors that they make in one arena.
 struct Sequence {
     std::vector<Task> tasks;
+    std::vector<Allocation> inputs;
     std::vector<Allocation> tensors;
     MemoryPlanner planner;
+    /// The operands of the segment's `Break`, or the graph's outputs.
+    std::vector<Allocation> results;
+    /// The bodies of the control flow at its end.
+    std::vector<std::unique_ptr<class Program>> bodies;
 };
 
 class Program {
 public:
-    Program(std::unique_ptr<Graph> graph, const Precision& precision, cuda::Includes includes,
-            int architecture);
+    /// A body shares the kernels of the program that holds it.
+    Program(std::shared_ptr<Graph> graph, const Precision& precision,
+            std::shared_ptr<KernelSet> kernels);
 
+    /// Divides the tasks into segments and plans their memory. This needs no device.
+    void arrange(std::vector<Task> tasks);
     /// Builds the kernels, and runs the constant tasks to put the weights on the device.
-    void load(std::vector<Task> tasks);
+    void load();
 
     /// Runs `action`, naming the step's layer in any error.
     void explain_failure(const Step& step, const std::function<void()>& action) const;
     /// The layers of the user's model that a step computes, in order.
     Origins origins(const Step& step) const;
 
-    const std::unique_ptr<Graph> graph;
+    const std::shared_ptr<Graph> graph;
     const Storage storage;
-    KernelSet kernels;
+    const std::shared_ptr<KernelSet> kernel_set;
+    KernelSet& kernels = *kernel_set;
 
-    Sequence inference;
-    std::vector<Allocation> inputs;
-    std::vector<Allocation> outputs;
-    ValueMap<CUdeviceptr> weights;
+    std::vector<Sequence> segments;
+    /// The constants that inferences read, and after loading, their addresses.
+    std::vector<Allocation> weights;
+    ValueMap<CUdeviceptr> weight_addresses;
+    mutable std::atomic<uint64_t> inferences = 0;
 
 private:
-    Allocation allocation(Value v) { return {v, storage.of(v)}; }
+    Allocation allocation(Value v) const { return {v, storage.of(v)}; }
     /// Plans the tasks' results, except the weights. Those that are `kept` live to the end.
-    Sequence sequence(std::vector<Task> tasks, const ValueSet& kept);
+    Sequence sequence(std::vector<Task> tasks, const ValueSet& kept) const;
 
+    Sequence loading_;
     cuda::Buffer weight_memory_;
 };
 

@@ -20,7 +20,7 @@ public:
     }
 
     T& insert(const Key& key, T value) {
-        if (entries_.size() == capacity_)
+        if (entries_.size() == capacity_ && !entries_.count(key))
             entries_.erase(std::min_element(
                 entries_.begin(), entries_.end(),
                 [](const auto& a, const auto& b) { return a.second.used < b.second.used; }));
@@ -30,8 +30,8 @@ public:
 
     void clear() { entries_.clear(); }
 
-    template <class Visit> void for_each(Visit visit) {
-        for (auto& entry : entries_)
+    template <class Visit> void for_each(Visit visit) const {
+        for (const auto& entry : entries_)
             visit(entry.second.value);
     }
 

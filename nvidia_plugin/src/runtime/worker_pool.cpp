@@ -14,15 +14,16 @@ void WorkerPool::use(const std::function<void(Worker&)>& action) {
         idle_.push_back(worker);
         returned_.notify_one();
     };
-    const std::unique_ptr<Worker, decltype(give_back)> worker(&borrow(), give_back);
     const cuda::ContextScope scope(*device_);
+    const std::unique_ptr<Worker, decltype(give_back)> worker(&borrow(), give_back);
     action(*worker);
 }
 
 Worker& WorkerPool::borrow() {
     std::unique_lock lock(mutex_);
     if (idle_.empty() && workers_.size() < most_workers_)
-        return *workers_.emplace_back(cuda::make_on<Worker>(device_, program_, options_));
+        return *workers_.emplace_back(
+            cuda::owned_on(device_, std::make_unique<Worker>(program_, options_)));
     returned_.wait(lock, [this] { return !idle_.empty(); });
     Worker* worker = idle_.back();
     idle_.pop_back();

@@ -1,0 +1,171 @@
+#include "lowering/lowerer.hpp"
+
+#include <openvino/op/constant.hpp>
+#include <openvino/op/util/multi_subgraph_base.hpp>
+#include <openvino/op/util/op_types.hpp>
+
+#include "lowering/table.hpp"
+#include "lowering/types.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+bool is_operation(const ov::Node* node) {
+    return !ov::op::util::is_parameter(node) && !ov::op::util::is_constant(node) &&
+           !ov::op::util::is_output(node);
+}
+
+std::string in_body(const ov::Node& node, const std::string& reason) {
+    return std::string("its body has ") + node.get_type_name() + " '" + node.get_friendly_name() +
+           "'" + (reason.empty() ? "" : ", and " + reason);
+}
+
+/// What can be told without shapes: the types, and that the table has a row.
+void check_kind(const ov::Node& node) {
+    if (is_operation(&node) && !find_row(node))
+        throw Unsupported("");
+    for (const auto& output : node.outputs())
+        value_type(output.get_element_type());
+    for (const auto& input : node.inputs())
+        value_type(input.get_element_type());
+    if (const auto* holder = ov::as_type<const ov::op::util::MultiSubGraphOp>(&node))
+        for (const auto& body : holder->get_functions())
+            for (const auto& inner : body->get_ops())
+                try {
+                    check_kind(*inner);
+                } catch (const Unsupported& error) {
+                    throw Unsupported(in_body(*inner, error.what()));
+                }
+}
+
+} // namespace
+
+Values Lowerer::lower(const ov::Model& model, const Values& arguments) {
+    Known known;
+    for (size_t k = 0; k < arguments.size(); ++k)
+        known[model.get_parameters().at(k)->output(0)] = arguments[k];
+    for (const auto& node : model.get_ordered_ops())
+        try {
+            check_kind(*node);
+            if (is_operation(node.get()))
+                lower_operation(*node, known);
+        } catch (const NeedsValue& need) {
+            unknowns.emplace_back(node.get(), need.value);
+        } catch (const std::exception& error) {
+            refusals.push_back({node.get(), error.what()});
+        }
+    Values results;
+    for (const auto& result : model.get_results())
+        results.push_back(refusals.empty() ? value(result->input_value(0), known) : Value());
+    return results;
+}
+
+Values Lowerer::lower_body(const ov::Model& body, const Values& arguments) {
+    const Origins holder = graph->current_origins;
+    auto earlier_refusals = std::exchange(refusals, {});
+    auto earlier_unknowns = std::exchange(unknowns, {});
+    const Values results = lower(body, arguments);
+    const auto refused = std::exchange(refusals, std::move(earlier_refusals));
+    const auto unknown = std::exchange(unknowns, std::move(earlier_unknowns));
+    graph->current_origins = holder;
+    if (!refused.empty())
+        throw Unsupported(in_body(*refused[0].node, refused[0].reason));
+    if (!unknown.empty())
+        throw NeedsValue{unknown[0].second};
+    return results;
+}
+
+void Lowerer::lower_operation(ov::Node& node, Known& known) {
+    Values inputs;
+    for (const auto& source : node.input_values())
+        inputs.push_back(value(source, known));
+    if (contains(inputs, Value())) {
+        for (const auto& output : node.outputs())
+            known[output] = {};
+        return;
+    }
+    graph->current_origins = {graph->layers.size()};
+    graph->layers.push_back({node.get_friendly_name(), node.get_type_name()});
+    const Values results = find_row(node)->lowering(Op(node, inputs, *this));
+    for (const auto& output : node.outputs())
+        known[output] = with_declared_extents(results.at(output.get_index()), output);
+}
+
+/// OpenVINO may know an extent that is symbolic here. Where both know it, they must agree.
+Value Lowerer::with_declared_extents(Value v, const ov::Output<ov::Node>& output) {
+    const ov::PartialShape& declared = output.get_partial_shape();
+    OPENVINO_ASSERT(v.type() == value_type(output.get_element_type()) &&
+                    declared.rank().compatible(v.rank()));
+    Dims dims = v.dims();
+    for (size_t k = 0; declared.rank().is_static() && k < dims.size(); ++k)
+        if (declared[k].is_static()) {
+            dims[k] = declared[k].get_length();
+            graph->require(equal(v.dim(k), dims[k]), "an extent is {} where the model has {}",
+                           {v.dim(k), dims[k]});
+        }
+    return view(v, dims, indices(dims));
+}
+
+Value Lowerer::value(const ov::Output<ov::Node>& source, Known& known) {
+    const auto [entry, is_new] = known.try_emplace(source);
+    if (!is_new)
+        return entry->second;
+    const Type type = source.get_element_type();
+    if (const auto node = ov::as_type_ptr<ov::op::v0::Constant>(source.get_node_shared_ptr()))
+        entry->second = constant(type, to_dims(node->get_shape()), node->get_data_ptr(), node);
+    else if (unknowns.empty() && source.get_partial_shape().rank().is_static())
+        // The result of a refused operation, so that those after it can still be judged.
+        entry->second = input(type, fresh_dims(source.get_partial_shape()));
+    return entry->second;
+}
+
+Value Lowerer::input(Type type, const Dims& dims) {
+    const auto [stored_type, stored_dims] = memory_form(type, dims);
+    const Value stored = graph->add_input(stored_type, stored_dims);
+    graph->segments.back().inputs.back().dims = dims;
+    return decode(stored, type, dims);
+}
+
+Value Lowerer::constant(Type type, const Dims& dims, const void* data,
+                        std::shared_ptr<const void> owner) {
+    const auto [stored_type, stored_dims] = memory_form(type, dims);
+    const Expr total = count(stored_dims);
+    Primitive op = Constant{data};
+    if (total == 0 || total == 1)
+        op = Literal{total == 1 ? read_element(data, stored_type, 0) : 0};
+    else
+        graph->host_data.push_back(std::move(owner));
+    return decode(graph->add(op, {}, stored_type, stored_dims), type, dims);
+}
+
+Dims Lowerer::fresh_dims(const ov::PartialShape& shape) {
+    Dims dims;
+    for (const ov::Dimension& extent : shape)
+        dims.push_back(extent.is_static() ? extent.get_length() : graph->new_extent());
+    return dims;
+}
+
+std::vector<Expr> Lowerer::symbolic(Value v) {
+    if (const auto known = host_with_inputs_.elements(v))
+        return *known;
+    const Expr total = count(v.dims());
+    if (!total.is_constant())
+        throw NeedsValue{total};
+    const auto [entry, is_new] = measured_.try_emplace(v);
+    if (is_new) {
+        graph->add_break({v}, std::nullopt);
+        const Value read = graph->add_input(v.type(), v.dims());
+        for (int64_t k = 0; k < total.constant_term(); ++k)
+            entry->second.push_back(input_element(read, k));
+    }
+    return entry->second;
+}
+
+Value Lowerer::inference_count() {
+    std::vector<Terminal>& ports = graph->segments[0].inputs;
+    if (!std::exchange(graph->counts_inferences, true))
+        ports.push_back({graph->add(Input{0, ports.size()}, {}, element::u64, {}), {}});
+    return ports.back().value;
+}
+
+} // namespace ov::nvidia_gpu

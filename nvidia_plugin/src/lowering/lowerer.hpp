@@ -1,0 +1,43 @@
+// Builds one graph, from a model or from the body of a branch or a loop.
+#pragma once
+
+#include "graph/host_values.hpp"
+#include "lowering/lower.hpp"
+
+namespace ov::nvidia_gpu {
+
+class Lowerer {
+public:
+    /// Adds the model's operations, with these values for its parameters, and gives its results.
+    /// A value is null where it cannot be known.
+    Values lower(const ov::Model& model, const Values& arguments);
+    /// The same for a body, whose first problem becomes that of the operation which holds it.
+    Values lower_body(const ov::Model& body, const Values& arguments);
+
+    /// A new input of the graph, in OpenVINO's type.
+    Value input(Type type, const Dims& dims);
+    Value constant(Type type, const Dims& dims, const void* data,
+                   std::shared_ptr<const void> owner);
+    /// The declared extents, with a new symbol for each dynamic one.
+    Dims fresh_dims(const ov::PartialShape& shape);
+    std::vector<Expr> symbolic(Value v);
+    Value inference_count();
+
+    const std::shared_ptr<Graph> graph = std::make_shared<Graph>();
+    HostValues host;
+    std::vector<Refusal> refusals;
+    /// What had to be constant and was not, by the operation that needed it.
+    std::vector<std::pair<const ov::Node*, Expr>> unknowns;
+
+private:
+    using Known = std::map<ov::Output<ov::Node>, Value>;
+
+    void lower_operation(ov::Node& node, Known& known);
+    Value value(const ov::Output<ov::Node>& source, Known& known);
+    Value with_declared_extents(Value v, const ov::Output<ov::Node>& output);
+
+    HostValues host_with_inputs_{true};
+    ValueMap<std::vector<Expr>> measured_;
+};
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,17 @@
+// OpenVINO's element types as the types of values.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// The type of the value that stands for a tensor of this type. Throws `Unsupported` if none does.
+Type value_type(Type type);
+
+/// The type and shape in which a tensor lies in memory.
+std::pair<Type, Dims> memory_form(Type type, const Dims& dims);
+/// The value of a tensor, from its memory form, and the reverse.
+Value decode(Value stored, Type type, const Dims& dims);
+Value encode(Value v, Type type);
+
+} // namespace ov::nvidia_gpu

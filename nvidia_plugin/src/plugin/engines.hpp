@@ -1,0 +1,40 @@
+// The programs of a compiled model. Most models have one. Where an input decides the structure of
+// the computation, there is one for each recent value of it, compiled when it first comes.
+#pragma once
+
+#include "plugin/compile.hpp"
+#include "runtime/worker_pool.hpp"
+
+namespace ov::nvidia_gpu {
+
+struct Engine {
+    Engine(const std::shared_ptr<Graph>& graph, const Config& config,
+           const std::shared_ptr<const cuda::Device>& device);
+
+    const std::shared_ptr<const Program> program;
+    WorkerPool workers;
+};
+
+class Engines {
+public:
+    Engines(const ov::Model& model, const Config& config,
+            std::shared_ptr<const cuda::Device> device);
+
+    std::shared_ptr<Engine> for_inputs(const std::vector<Argument>& inputs);
+    /// The most recently used, or null if none is compiled yet.
+    std::shared_ptr<Engine> latest() const;
+    size_t graph_count() const;
+
+private:
+    const Config config_;
+    const std::shared_ptr<const cuda::Device> device_;
+    /// Kept only while there may be more to compile.
+    std::shared_ptr<const ov::Model> model_;
+
+    mutable std::mutex mutex_;
+    std::map<size_t, Fixed> needs_;
+    Recent<std::string, std::shared_ptr<Engine>> variants_{8};
+    std::shared_ptr<Engine> latest_;
+};
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,283 @@
+#include "runtime/execution.hpp"
+
+#include <cstring>
+
+#include "graph/host_values.hpp"
+#include "runtime/control_runner.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+const ov::Shape& shape_of(const Argument& argument) {
+    const auto* tensor = std::get_if<ov::Tensor>(&argument);
+    return tensor ? tensor->get_shape() : std::get<DeviceTensor>(argument).shape;
+}
+
+void copy_densely(const ov::Tensor& tensor, char* to) {
+    if (tensor.get_size() == 0)
+        return;
+    if (tensor.get_element_type().bitwidth() < 8 || tensor.is_continuous())
+        std::memcpy(to, tensor.data(), tensor.get_byte_size());
+    else
+        tensor.copy_to(ov::Tensor(tensor.get_element_type(), tensor.get_shape(), to));
+}
+
+std::vector<char> bytes_of(const Argument& argument, Stream& stream) {
+    const auto* tensor = std::get_if<ov::Tensor>(&argument);
+    if (!tensor)
+        return download(std::get<DeviceTensor>(argument), stream);
+    std::vector<char> bytes(tensor->get_byte_size());
+    copy_densely(*tensor, bytes.data());
+    return bytes;
+}
+
+/// The inputs from the host lie first and together, so that one copy moves them all.
+std::pair<Placement, size_t> place_inputs(const std::vector<size_t>& sizes,
+                                          const std::vector<bool>& from_host) {
+    Placement placement{std::vector<size_t>(sizes.size())};
+    size_t staged = 0;
+    for (const bool host : {true, false})
+        for (size_t k = 0; k < sizes.size(); ++k)
+            if (from_host[k] == host) {
+                placement.offsets[k] = placement.bytes;
+                staged = host && sizes[k] ? placement.bytes + sizes[k] : staged;
+                placement.bytes += aligned(sizes[k]);
+            }
+    return {placement, staged};
+}
+
+} // namespace
+
+std::vector<char> download(const DeviceTensor& tensor, Stream& stream) {
+    std::vector<char> bytes(tensor.bytes);
+    stream.finish([&] {
+        if (tensor.bytes != 0)
+            CUDA_CALL(cuMemcpyDtoHAsync, bytes.data(), tensor.address, tensor.bytes, stream.get());
+    });
+    return bytes;
+}
+
+void copy_on_device(CUdeviceptr to, const DeviceTensor& from, Stream& stream) {
+    if (from.bytes != 0)
+        CUDA_CALL(cuMemcpyDtoDAsync, to, from.address, from.bytes, stream.get());
+}
+
+Execution::Execution(const Program& program, Stream& stream, const RunOptions& options)
+    : program_(program), stream_(stream), options_(options), stages_(program.segments.size()) {
+    for (size_t k = 0; k < stages_.size(); ++k) {
+        const Sequence& segment = program.segments[k];
+        while (options.profile && stages_[k].events.size() <= segment.tasks.size())
+            stages_[k].events.push_back(cuda::make_event());
+        if (const auto& flow = program.graph->segments[k].flow)
+            stages_[k].control =
+                std::make_unique<ControlRunner>(*flow, segment.bodies, stream, options.use_graphs);
+    }
+}
+
+Execution::~Execution() = default;
+
+const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
+                                           const std::vector<bool>& to_host) {
+    if (program_.graph->counts_inferences) {
+        ov::Tensor count(element::u64, {});
+        *count.data<uint64_t>() = program_.inferences++;
+        // A body runs again before the stream is waited for, and this goes through its staging.
+        stream_.wait();
+        arguments.emplace_back(count);
+    }
+    symbols_.assign(program_.graph->symbol_count, 0);
+    key_.clear();
+    const Addresses none, *earlier = &none;
+    for (size_t k = 0;; ++k) {
+        const bool last = k + 1 == stages_.size();
+        Sides sides{{}, last ? to_host : std::vector<bool>()};
+        for (const Argument& argument : arguments)
+            sides.from_host.push_back(std::holds_alternative<ov::Tensor>(argument));
+        sides.to_host.resize(program_.segments[k].results.size());
+        read_symbols(k, arguments);
+        Binding& binding = binding_for(k, sides, *earlier);
+        pass_in(k, binding, arguments);
+        capture_if_due(k, binding);
+        launch(k, binding);
+        if (last)
+            return binding.results;
+
+        earlier = &binding.addresses;
+        std::vector<DeviceTensor> tensors(binding.results.begin(), binding.results.end());
+        if (const auto& control = stages_[k].control)
+            program_.explain_failure(program_.segments[k].tasks.back().step,
+                                     [&] { tensors = control->run(tensors); });
+        arguments.assign(tensors.begin(), tensors.end());
+        // The segment's last task is its `Break`, whose time includes the control flow.
+        if (options_.profile)
+            CUDA_CALL(cuEventRecord, stages_[k].events.back().get(), stream_.get());
+    }
+}
+
+void Execution::warm_up() {
+    const Sequence& segment = program_.segments[0];
+    const Sides sides{std::vector(segment.inputs.size(), true),
+                      std::vector(segment.results.size(), true)};
+    Binding& binding = binding_for(0, sides, {});
+    if (!options_.use_graphs)
+        return;
+    std::fill_n(stages_[0].staging.data(), binding.staged_input_bytes, 0);
+    launch(0, binding);
+    capture_if_due(0, binding);
+}
+
+void Execution::read_symbols(size_t segment, const std::vector<Argument>& arguments) {
+    const Segment& own = program_.graph->segments[segment];
+    const auto set = [&](const Atom& symbol, int64_t value) {
+        symbols_[symbol.id] = value;
+        key_.push_back(value);
+    };
+    for (size_t k = 0; k < own.inputs.size(); ++k)
+        for (size_t axis = 0; axis < own.inputs[k].dims.size(); ++axis)
+            if (const Atom* symbol = own.inputs[k].dims[axis].atom())
+                set(*symbol, shape_of(arguments[k])[axis]);
+    std::map<size_t, std::vector<char>> contents;
+    for (const auto& [input, position, symbol] : own.elements) {
+        if (!contents.count(input))
+            contents[input] = bytes_of(arguments[input], stream_);
+        set(*symbol.atom(),
+            read_element(contents[input].data(), own.inputs[input].value.type(), position));
+    }
+}
+
+Execution::Binding& Execution::binding_for(size_t segment, const Sides& sides,
+                                           const Addresses& earlier) {
+    key_.insert(key_.end(), sides.from_host.begin(), sides.from_host.end());
+    key_.insert(key_.end(), sides.to_host.begin(), sides.to_host.end());
+    auto& bindings = stages_[segment].bindings;
+    Binding* known = bindings.find(key_);
+    return known ? *known : bindings.insert(key_, bind(segment, sides, earlier));
+}
+
+Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Addresses& earlier) {
+    const Graph& graph = *program_.graph;
+    const Sequence& sequence = program_.segments[segment];
+    Stage& stage = stages_[segment];
+    Evaluator evaluate(symbols_);
+    for (const Requirement& requirement : graph.segments[segment].requirements)
+        graph.check(requirement, evaluate);
+
+    const auto [inputs, staged_bytes] =
+        place_inputs(byte_sizes(sequence.inputs, evaluate), sides.from_host);
+    const Placement tensors = sequence.planner.place(byte_sizes(sequence.tensors, evaluate));
+    const std::vector<size_t> result_sizes = byte_sizes(sequence.results, evaluate);
+    std::vector<size_t> staged_sizes{staged_bytes};
+    for (size_t k = 0; k < result_sizes.size(); ++k)
+        staged_sizes.push_back(sides.to_host[k] ? result_sizes[k] : 0);
+    const Placement staged = place_in_sequence(staged_sizes);
+
+    // Memory may move and old bindings may go, and a loop's last iteration may still need them.
+    stream_.wait();
+    if (stage.arena.lacks(inputs.bytes + tensors.bytes) || stage.staging.lacks(staged.bytes)) {
+        for (size_t k = segment; k < stages_.size(); ++k)
+            stages_[k].bindings.clear();
+        stage.arena.reserve(inputs.bytes + tensors.bytes);
+        stage.staging.reserve(staged.bytes);
+    }
+
+    Binding binding;
+    binding.input_offsets = inputs.offsets;
+    binding.staged_input_bytes = staged_bytes;
+    Addresses& addresses = binding.addresses = earlier;
+    for (size_t k = 0; k < sequence.inputs.size(); ++k)
+        addresses[sequence.inputs[k].value] = stage.arena.address() + inputs.offsets[k];
+    for (size_t k = 0; k < sequence.tensors.size(); ++k)
+        addresses[sequence.tensors[k].value] =
+            stage.arena.address() + inputs.bytes + tensors.offsets[k];
+    Binder binder{
+        evaluate,
+        [&](Value v) { return (v->constant ? program_.weight_addresses : addresses).at(v); },
+        stream_};
+    for (const Task& task : sequence.tasks) {
+        Launch& launch = binding.launches.emplace_back();
+        if (task.operation && !contains(evaluate(task.step.root.dims()), 0))
+            program_.explain_failure(task.step, [&] { launch = task.operation->bind(binder); });
+    }
+    for (size_t k = 0; k < sequence.results.size(); ++k) {
+        const Value result = sequence.results[k].value;
+        const std::vector<int64_t> shape =
+            evaluate(graph.segments[segment].end ? result.dims() : graph.outputs[k].dims);
+        binding.results.push_back(
+            {{ov::Shape(shape.begin(), shape.end()), binder.address(base_of(result)),
+              result_sizes[k]},
+             sides.to_host[k] ? stage.staging.data() + staged.offsets[k + 1] : nullptr});
+    }
+    return binding;
+}
+
+void Execution::pass_in(size_t segment, const Binding& binding,
+                        const std::vector<Argument>& arguments) {
+    const Stage& stage = stages_[segment];
+    for (size_t k = 0; k < arguments.size(); ++k)
+        if (const auto* tensor = std::get_if<ov::Tensor>(&arguments[k]))
+            copy_densely(*tensor, stage.staging.data() + binding.input_offsets[k]);
+        else
+            copy_on_device(stage.arena.address() + binding.input_offsets[k],
+                           std::get<DeviceTensor>(arguments[k]), stream_);
+}
+
+void Execution::capture_if_due(size_t segment, Binding& binding) {
+    if (binding.workspace_moves != stream_.workspace_moves())
+        binding.graph.reset();
+    if (!options_.use_graphs || binding.graph || binding.runs < binding.capture_at)
+        return;
+    binding.workspace_moves = stream_.workspace_moves();
+    binding.graph = cuda::capture(stream_.get(), [&] { enqueue(segment, binding); });
+    // Backs off, in case every capture fails.
+    if (!binding.graph)
+        binding.capture_at = 2 * binding.runs;
+}
+
+void Execution::launch(size_t segment, Binding& binding) {
+    if (binding.graph)
+        CUDA_CALL(cuGraphLaunch, binding.graph.get(), stream_.get());
+    else
+        enqueue(segment, binding);
+    ++binding.runs;
+}
+
+void Execution::enqueue(size_t segment, const Binding& binding) {
+    const Stage& stage = stages_[segment];
+    const auto mark = [&](size_t k) {
+        if (options_.profile)
+            CUDA_CALL(cuEventRecord, stage.events[k].get(), stream_.get());
+    };
+    if (binding.staged_input_bytes != 0)
+        CUDA_CALL(cuMemcpyHtoDAsync, stage.arena.address(), stage.staging.data(),
+                  binding.staged_input_bytes, stream_.get());
+    for (size_t k = 0; k < binding.launches.size(); ++k) {
+        mark(k);
+        if (binding.launches[k])
+            program_.explain_failure(program_.segments[segment].tasks[k].step, binding.launches[k]);
+    }
+    mark(binding.launches.size());
+    for (const Outcome& result : binding.results)
+        if (result.staged && result.bytes != 0)
+            CUDA_CALL(cuMemcpyDtoHAsync, result.staged, result.address, result.bytes,
+                      stream_.get());
+}
+
+std::vector<float> Execution::milliseconds() const {
+    std::vector<float> times;
+    for (const Stage& stage : stages_)
+        for (size_t k = 1; k < stage.events.size(); ++k)
+            times.push_back(
+                cuda::milliseconds_between(stage.events[k - 1].get(), stage.events[k].get()));
+    return times;
+}
+
+size_t Execution::graph_count() const {
+    size_t total = 0;
+    for (const Stage& stage : stages_) {
+        stage.bindings.for_each([&](const Binding& binding) { total += bool(binding.graph); });
+        total += stage.control ? stage.control->graph_count() : 0;
+    }
+    return total;
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,106 @@
+// Runs a program on one stream, with an arena for each segment and the shapes recently bound in it.
+#pragma once
+
+#include <openvino/runtime/tensor.hpp>
+
+#include "runtime/program.hpp"
+#include "runtime/recent.hpp"
+
+namespace ov::nvidia_gpu {
+
+struct RunOptions {
+    bool use_graphs;
+    bool profile;
+};
+
+/// A dense tensor in device memory.
+struct DeviceTensor {
+    ov::Shape shape;
+    CUdeviceptr address;
+    size_t bytes;
+};
+
+using Argument = std::variant<ov::Tensor, DeviceTensor>;
+
+struct Outcome : DeviceTensor {
+    /// Its copy in pinned memory, if one was asked for.
+    char* staged = nullptr;
+};
+
+class ControlRunner;
+
+class Execution {
+public:
+    Execution(const Program& program, Stream& stream, const RunOptions& options);
+    ~Execution();
+
+    /// Enqueues one inference. The results last until the next, and those that `to_host` marks are
+    /// also staged. The caller waits for the stream before it passes host tensors again.
+    const std::vector<Outcome>& run(std::vector<Argument> arguments,
+                                    const std::vector<bool>& to_host = {});
+    /// For a program of one segment without symbols: does now what first inferences would have to.
+    void warm_up();
+
+    /// When profiling, and once the stream is idle: the time of each task of the last run.
+    std::vector<float> milliseconds() const;
+    size_t graph_count() const;
+
+private:
+    using Addresses = ValueMap<CUdeviceptr>;
+
+    /// A segment for one value of each symbol, with addresses in this execution's memory.
+    struct Binding {
+        /// In the arena, and alike in the staging memory for those that come from the host.
+        std::vector<size_t> input_offsets;
+        size_t staged_input_bytes;
+        /// Of this segment's tensors, and those of the segments before it.
+        Addresses addresses;
+        /// One for each task, and empty where there is nothing to do.
+        std::vector<Launch> launches;
+        std::vector<Outcome> results;
+
+        cuda::Owned<CUgraphExec> graph;
+        /// The graph points into the stream's workspace as it was after this many moves.
+        size_t workspace_moves = 0;
+        size_t runs = 0;
+        /// Libraries load kernels in their first run, so that one is never captured.
+        size_t capture_at = 1;
+    };
+
+    struct Stage {
+        cuda::Buffer arena;
+        cuda::Buffer staging{cuda::Buffer::Pinned};
+        Recent<std::vector<int64_t>, Binding> bindings{64};
+        /// When profiling, one before each task and one after the last.
+        std::vector<cuda::Owned<CUevent>> events;
+        std::unique_ptr<ControlRunner> control;
+    };
+
+    /// Where a segment's tensors come from and go to.
+    struct Sides {
+        std::vector<bool> from_host;
+        std::vector<bool> to_host;
+    };
+
+    void read_symbols(size_t segment, const std::vector<Argument>& arguments);
+    Binding& binding_for(size_t segment, const Sides& sides, const Addresses& earlier);
+    Binding bind(size_t segment, const Sides& sides, const Addresses& earlier);
+    void pass_in(size_t segment, const Binding& binding, const std::vector<Argument>& arguments);
+    void capture_if_due(size_t segment, Binding& binding);
+    void launch(size_t segment, Binding& binding);
+    void enqueue(size_t segment, const Binding& binding);
+
+    const Program& program_;
+    Stream& stream_;
+    const RunOptions options_;
+    std::vector<Stage> stages_;
+    std::vector<int64_t> symbols_;
+    /// What the segments so far were bound for.
+    std::vector<int64_t> key_;
+};
+
+/// Copies a small tensor to the host, which waits for the stream.
+std::vector<char> download(const DeviceTensor& tensor, Stream& stream);
+void copy_on_device(CUdeviceptr to, const DeviceTensor& from, Stream& stream);
+
+} // namespace ov::nvidia_gpu
