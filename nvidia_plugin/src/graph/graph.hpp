@@ -169,8 +169,8 @@ inline bool Value::is_map(const char* expression) const {
 
 /// Whether a step of its own computes the node, from operands that lie in memory.
 inline bool is_opaque(Value v) {
-    return v.as<MatMul>() || v.as<Convolution>() || v.as<Attention>() || v.as<Routine>() ||
-           v.as<Break>();
+    return v.as<MatMul>() || v.as<Convolution>() || v.as<Attention>() || v.as<Contraction>() ||
+           v.as<Routine>() || v.as<Break>();
 }
 
 /// The node under a view, or the node itself.

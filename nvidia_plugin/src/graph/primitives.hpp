@@ -114,6 +114,15 @@ struct Attention {
     auto fields() const { return std::tie(scale, causal, zero_when_masked); }
 };
 
+/// The sum of products of two dense tensors over the modes that the result lacks. Each list names
+/// the axes of its tensor, as Einstein's notation does.
+struct Contraction {
+    std::vector<int32_t> a_modes;
+    std::vector<int32_t> b_modes;
+    std::vector<int32_t> result_modes;
+    auto fields() const { return std::tie(a_modes, b_modes, result_modes); }
+};
+
 /// A hand-written kernel. It is called as function(result, inputs..., scratch, numbers..., pass)
 /// with dense tensors of their declared types, `scratch` as a void* if there is any, the numbers
 /// as i64, and the pass as an i64 if `passes` is not the constant 1.
@@ -146,8 +155,9 @@ struct Store {
     auto fields() const { return std::tie(storage); }
 };
 
-using Primitive = std::variant<Input, Constant, Literal, Formula, Map, View, Piecewise, Gather,
-                               Reduce, MatMul, Convolution, Attention, Routine, Break, Store>;
+using Primitive =
+    std::variant<Input, Constant, Literal, Formula, Map, View, Piecewise, Gather, Reduce, MatMul,
+                 Convolution, Attention, Contraction, Routine, Break, Store>;
 
 /// The expressions that passes and shape arithmetic recognise.
 namespace expression {

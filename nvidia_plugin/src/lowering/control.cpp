@@ -285,16 +285,13 @@ private:
 
 Values iterate(const Op& op) { return Iteration(op).lower(); }
 
+constexpr auto loop_limits = "Carried tensors keep their rank, and concatenated ones their shape.";
+
+const RowGroup rows({
+    {"If", {8}, branch},
+    {"Loop", {5}, iterate, loop_limits},
+    {"TensorIterator", {1}, iterate, loop_limits},
+});
+
 } // namespace
-
-Rows control_rows() {
-    constexpr auto loop_limits =
-        "Carried tensors keep their rank, and concatenated ones their shape.";
-    return {
-        {"If", {8}, branch},
-        {"Loop", {5}, iterate, loop_limits},
-        {"TensorIterator", {1}, iterate, loop_limits},
-    };
-}
-
 } // namespace ov::nvidia_gpu

@@ -56,14 +56,11 @@ Value gather_nd(const Op& op) {
                : result;
 }
 
+const RowGroup rows({
+    {"Gather", {1, 7, 8}, gather_op},
+    {"GatherElements", {6}, gather_elements},
+    {"GatherND", {5, 8}, gather_nd},
+});
+
 } // namespace
-
-Rows indexing_rows() {
-    return {
-        {"Gather", {1, 7, 8}, gather_op},
-        {"GatherElements", {6}, gather_elements},
-        {"GatherND", {5, 8}, gather_nd},
-    };
-}
-
 } // namespace ov::nvidia_gpu

@@ -212,33 +212,26 @@ Value range(const Op& op) {
     return map(expression::add, {start, counts * convert(step, counter)}, type);
 }
 
+const RowGroup rows({
+    {"Broadcast", {1, 3}, broadcast_op},
+    {"Concat",
+     {1},
+     [](const Op& op) { return concat(op.inputs, normal_axis(op.integer("axis"), op[0].rank())); }},
+    {"Pad", {1, 12}, pad_op},
+    {"Range", {1, 4}, range},
+    {"Reshape", {1}, reshape_op},
+    {"ShapeOf",
+     {1, 3},
+     [](const Op& op) { return convert(formula_list(op.graph, op[0].dims()), op.output_type()); }},
+    {"Slice", {8}, slice_op},
+    {"Split", {1}, split},
+    {"Squeeze", {1, 15}, squeeze_op},
+    {"StridedSlice", {1}, strided_slice},
+    {"Tile", {1}, tile},
+    {"Transpose", {1}, transpose_op},
+    {"Unsqueeze", {1}, unsqueeze_op},
+    {"VariadicSplit", {1}, variadic_split},
+});
+
 } // namespace
-
-Rows movement_rows() {
-    return {
-        {"Broadcast", {1, 3}, broadcast_op},
-        {"Concat",
-         {1},
-         [](const Op& op) {
-             return concat(op.inputs, normal_axis(op.integer("axis"), op[0].rank()));
-         }},
-        {"Pad", {1, 12}, pad_op},
-        {"Range", {1, 4}, range},
-        {"Reshape", {1}, reshape_op},
-        {"ShapeOf",
-         {1, 3},
-         [](const Op& op) {
-             return convert(formula_list(op.graph, op[0].dims()), op.output_type());
-         }},
-        {"Slice", {8}, slice_op},
-        {"Split", {1}, split},
-        {"Squeeze", {1, 15}, squeeze_op},
-        {"StridedSlice", {1}, strided_slice},
-        {"Tile", {1}, tile},
-        {"Transpose", {1}, transpose_op},
-        {"Unsqueeze", {1}, unsqueeze_op},
-        {"VariadicSplit", {1}, variadic_split},
-    };
-}
-
 } // namespace ov::nvidia_gpu

@@ -66,13 +66,10 @@ Value attention_op(const Op& op) {
     return fused ? fused : spelled_attention(query, op[1], op[2], mask, sink, options);
 }
 
+const RowGroup rows({
+    {"MatMul", {1}, matmul_op},
+    {"ScaledDotProductAttention", {13}, attention_op},
+});
+
 } // namespace
-
-Rows product_rows() {
-    return {
-        {"MatMul", {1}, matmul_op},
-        {"ScaledDotProductAttention", {13}, attention_op},
-    };
-}
-
 } // namespace ov::nvidia_gpu

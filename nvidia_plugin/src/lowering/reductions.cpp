@@ -64,29 +64,26 @@ Value log_softmax(const Op& op) {
     return shifted - map("log($0)", {sum(exp(shifted), axis_attribute(op))});
 }
 
+const RowGroup rows({
+    {"GroupNormalization", {12}, group_normalization},
+    {"LogSoftmax", {5}, log_softmax},
+    {"MVN", {2, 6}, mvn},
+    {"NormalizeL2", {1}, normalize_l2},
+    {"ReduceL1", {4}, reduction([](Value x, const Axes& axes) {
+         return sum(map(expression::abs, {x}), axes);
+     })},
+    {"ReduceL2", {4}, reduction([](Value x, const Axes& axes) {
+         return sqrt(sum(square(x), axes));
+     })},
+    {"ReduceLogicalAnd", {1}, reduction_by(Reduce::Min)},
+    {"ReduceLogicalOr", {1}, reduction_by(Reduce::Max)},
+    {"ReduceMax", {1}, reduction_by(Reduce::Max)},
+    {"ReduceMean", {1}, reduction(mean)},
+    {"ReduceMin", {1}, reduction_by(Reduce::Min)},
+    {"ReduceProd", {1}, reduction_by(Reduce::Product)},
+    {"ReduceSum", {1}, reduction_by(Reduce::Sum)},
+    {"Softmax", {1, 8}, [](const Op& op) { return softmax(op[0], axis_attribute(op)); }},
+});
+
 } // namespace
-
-Rows reduction_rows() {
-    return {
-        {"GroupNormalization", {12}, group_normalization},
-        {"LogSoftmax", {5}, log_softmax},
-        {"MVN", {2, 6}, mvn},
-        {"NormalizeL2", {1}, normalize_l2},
-        {"ReduceL1", {4}, reduction([](Value x, const Axes& axes) {
-             return sum(map(expression::abs, {x}), axes);
-         })},
-        {"ReduceL2", {4}, reduction([](Value x, const Axes& axes) {
-             return sqrt(sum(square(x), axes));
-         })},
-        {"ReduceLogicalAnd", {1}, reduction_by(Reduce::Min)},
-        {"ReduceLogicalOr", {1}, reduction_by(Reduce::Max)},
-        {"ReduceMax", {1}, reduction_by(Reduce::Max)},
-        {"ReduceMean", {1}, reduction(mean)},
-        {"ReduceMin", {1}, reduction_by(Reduce::Min)},
-        {"ReduceProd", {1}, reduction_by(Reduce::Product)},
-        {"ReduceSum", {1}, reduction_by(Reduce::Sum)},
-        {"Softmax", {1, 8}, [](const Op& op) { return softmax(op[0], axis_attribute(op)); }},
-    };
-}
-
 } // namespace ov::nvidia_gpu

@@ -1,6 +1,14 @@
 #include "lowering/table.hpp"
 
 namespace ov::nvidia_gpu {
+namespace {
+
+Rows& table() {
+    static Rows rows;
+    return rows;
+}
+
+} // namespace
 
 Lowering::Lowering(const char* expression)
     : lower_([expression](const Op& op) {
@@ -18,26 +26,13 @@ Lowering::Lowering(const char* expression)
           return Values{map(expression, operands, op.output_type())};
       }) {}
 
-const Rows& all_rows() {
-    static const Rows rows = [] {
-        Rows all;
-        for (const auto& group : {
-                 control_rows,
-                 elementwise_rows,
-                 indexing_rows,
-                 movement_rows,
-                 product_rows,
-                 reduction_rows,
-                 window_rows,
-             })
-            all = join(all, group());
-        std::stable_sort(all.begin(), all.end(), [](const Row& a, const Row& b) {
-            return std::strcmp(a.name, b.name) < 0;
-        });
-        return all;
-    }();
-    return rows;
+RowGroup::RowGroup(const Rows& rows) {
+    const auto by_name = [](const Row& a, const Row& b) { return std::strcmp(a.name, b.name) < 0; };
+    for (const Row& row : rows)
+        table().insert(std::upper_bound(table().begin(), table().end(), row, by_name), row);
 }
+
+const Rows& all_rows() { return table(); }
 
 const Row* find_row(const ov::Node& node) {
     const auto& info = node.get_type_info();

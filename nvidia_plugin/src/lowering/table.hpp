@@ -31,13 +31,10 @@ struct Row {
 
 using Rows = std::vector<Row>;
 
-Rows elementwise_rows();
-Rows movement_rows();
-Rows indexing_rows();
-Rows reduction_rows();
-Rows product_rows();
-Rows window_rows();
-Rows control_rows();
+/// Adds rows to the table when the library loads. Each file of lowerings ends with one.
+struct RowGroup {
+    explicit RowGroup(const Rows& rows);
+};
 
 /// In the order of their names.
 const Rows& all_rows();

@@ -108,17 +108,14 @@ Value average_pool(const Op& op) {
     return pool.finish(convert(result, op.output_type()));
 }
 
+const RowGroup rows({
+    {"AvgPool", {1, 14, 16}, average_pool},
+    {"Convolution", {1}, convolution},
+    {"ConvolutionBackpropData", {1}, transposed_convolution},
+    {"GroupConvolution", {1}, convolution},
+    {"GroupConvolutionBackpropData", {1}, transposed_convolution},
+    {"MaxPool", {1, 8, 14}, max_pool},
+});
+
 } // namespace
-
-Rows window_rows() {
-    return {
-        {"AvgPool", {1, 14, 16}, average_pool},
-        {"Convolution", {1}, convolution},
-        {"ConvolutionBackpropData", {1}, transposed_convolution},
-        {"GroupConvolution", {1}, convolution},
-        {"GroupConvolutionBackpropData", {1}, transposed_convolution},
-        {"MaxPool", {1, 8, 14}, max_pool},
-    };
-}
-
 } // namespace ov::nvidia_gpu
