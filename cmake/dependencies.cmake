@@ -41,6 +41,7 @@ use_nvidia_header(nvidia-cuda-runtime nvidia/cu13/include cuda.h)
 use_nvidia_header(nvidia-cuda-nvrtc nvidia/cu13/include nvrtc.h)
 use_nvidia_header(nvidia-cublas nvidia/cu13/include cublasLt.h)
 use_nvidia_header(nvidia-cudnn-cu13 nvidia/cudnn/include cudnn.h)
+use_nvidia_header(cutensor-cu13 cutensor/include cutensor.h)
 # cublasLt.h and cudnn.h include these two.
 use_nvidia_header(nvidia-cuda-crt nvidia/cu13/include crt/host_defines.h)
 use_nvidia_header(nvidia-cuda-cccl nvidia/cu13/include nv/target)

@@ -21,6 +21,7 @@ NEEDS = {
     "nvidia/cu13/include/nvrtc.h": "nvidia-cuda-nvrtc~=13.0.88",
     "nvidia/cu13/include/cublasLt.h": "nvidia-cublas~=13.1",
     "nvidia/cudnn/include/cudnn_graph.h": "nvidia-cudnn-cu13~=9.19",
+    "cutensor/include/cutensor.h": "cutensor-cu13~=2.3",
     BLAS: "scipy-openblas32~=0.3.28",
 }
 # Fortified longjmp refuses to leave a fiber's stack.
@@ -105,7 +106,7 @@ def _compile(compiler: str, needs: dict[str, Path], scratch: Path, cache: Path) 
 
     flags = [*FLAGS, f"-I{SOURCE}", f'-DSIMULATOR_COMPILER="{compiler}"']
     for site in dict.fromkeys(needs.values()):
-        for package in ("nvidia/cu13", "nvidia/cudnn", "scipy_openblas32"):
+        for package in ("nvidia/cu13", "nvidia/cudnn", "cutensor", "scipy_openblas32"):
             flags += ["-isystem", str(site / package / "include")]
 
     def compile_one(source: Path) -> Path:

@@ -13,7 +13,7 @@ constexpr auto install_driver =
     "Install NVIDIA driver 580 or later. In a container, pass the GPU in with `--gpus all`.";
 
 Library open_nvrtc() {
-    const Library library("NVRTC", "libnvrtc.so.13", "cu13",
+    const Library library("NVRTC", "libnvrtc.so.13", "nvidia/cu13",
                           "Install it with `pip install \"nvidia-cuda-nvrtc==13.*\"`.");
     // The wheel's NVRTC finds the builtins library beside it only if that is already loaded. A
     // system's copy finds its own, so a miss is no error.
@@ -38,14 +38,20 @@ const Library& nvrtc() {
 }
 
 const Library& cublas() {
-    static const Library library("cuBLASLt", "libcublasLt.so.13", "cu13",
+    static const Library library("cuBLASLt", "libcublasLt.so.13", "nvidia/cu13",
                                  "Install it with `pip install \"nvidia-cublas==13.*\"`.");
     return library;
 }
 
 const Library& cudnn() {
-    static const Library library("cuDNN", "libcudnn.so.9", "cudnn",
+    static const Library library("cuDNN", "libcudnn.so.9", "nvidia/cudnn",
                                  "Install it with `pip install \"nvidia-cudnn-cu13==9.*\"`.");
+    return library;
+}
+
+const Library& cutensor() {
+    static const Library library("cuTENSOR", "libcutensor.so.2", "cutensor",
+                                 "Install it with `pip install \"cutensor-cu13==2.*\"`.");
     return library;
 }
 

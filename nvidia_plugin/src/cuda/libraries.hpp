@@ -9,6 +9,8 @@ const Library& driver();
 const Library& nvrtc();
 const Library& cublas();
 const Library& cudnn();
+/// Optional: throws where the `cutensor` extra is not installed.
+const Library& cutensor();
 
 /// These throw, with the remedy, where this build cannot work.
 void check_driver_version(int version);

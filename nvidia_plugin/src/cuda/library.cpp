@@ -22,7 +22,7 @@ Library::Library(const std::string& title, const std::string& soname,
     : handle_(dlopen(soname.c_str(), RTLD_NOW | RTLD_NOLOAD)) {
     std::vector<std::string> places{soname};
     if (!wheel_folder.empty())
-        places.insert(places.begin(), site_packages() / "nvidia" / wheel_folder / "lib" / soname);
+        places.insert(places.begin(), site_packages() / wheel_folder / "lib" / soname);
     std::string misses;
     for (const std::string& place : places)
         if (!handle_ && !(handle_ = dlopen(place.c_str(), RTLD_NOW)))
