@@ -1,3 +1,4 @@
+#include "graph/compressed.hpp"
 #include "graph/passes.hpp"
 #include "graph/views.hpp"
 
@@ -26,10 +27,15 @@ void merge_sibling_matmuls(Graph& graph) {
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
         if (!can_merge(old))
             return {};
-        const Values& family = siblings[old.input(0)];
+        // Weights that are compressed in different ways could only be joined unpacked.
+        const auto compression = compression_of(old.input(1));
+        Values family;
+        for (Value sibling : siblings[old.input(0)])
+            if (compression_of(sibling.input(1)) == compression)
+                family.push_back(sibling);
         if (family.size() < 2 || !contains(family, old))
             return {};
-        Value& whole = merged[old.input(0)];
+        Value& whole = merged[family[0]];
         if (!whole) {
             // The later siblings' weights are not rebuilt yet. Being constant, they serve as is.
             Values weights, biases;

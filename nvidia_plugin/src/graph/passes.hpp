@@ -15,6 +15,11 @@ void recognise_gelu(Graph& graph);
 void merge_sibling_matmuls(Graph& graph);
 /// Adds a `Store` wherever a library, a kernel or the user needs another type or layout.
 void insert_stores(Graph& graph, const Precision& precision);
+/// Makes gathers from a compressed table unpack only what they read.
+void gather_from_compressed(Graph& graph);
+/// Makes matmuls read compressed weights as they are, or unpack them in each inference. Their other
+/// operands must be stored already.
+void multiply_by_compressed(Graph& graph, const Precision& precision);
 
 inline void optimise(Graph& graph, const Precision& precision) {
     recognise_attention(graph);
@@ -23,7 +28,9 @@ inline void optimise(Graph& graph, const Precision& precision) {
     recognise_gelu(graph);
     fuse_epilogues(graph, precision);
     merge_sibling_matmuls(graph);
+    gather_from_compressed(graph);
     insert_stores(graph, precision);
+    multiply_by_compressed(graph, precision);
 }
 
 } // namespace ov::nvidia_gpu

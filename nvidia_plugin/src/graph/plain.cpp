@@ -52,9 +52,34 @@ Value plain_convolution(Value v, const Convolution& op) {
     return squeeze(sum(data * view(filters, dims, filter_at), axes), axes);
 }
 
+Value plain_contraction(Value v, const Contraction& op) {
+    std::vector<int32_t> modes = op.result_modes;
+    Dims dims = v.dims();
+    for (size_t k = 0; k < op.a_modes.size(); ++k)
+        if (!contains(modes, op.a_modes[k])) {
+            modes.push_back(op.a_modes[k]);
+            dims.push_back(v.input(0).dim(k));
+        }
+    const auto spread = [&](Value x, const std::vector<int32_t>& own) {
+        return view(x, dims, pick(indices(dims), mode_positions(own, modes)));
+    };
+    const Axes summed = axis_range(v.rank(), dims.size());
+    return squeeze(sum(spread(v.input(0), op.a_modes) * spread(v.input(1), op.b_modes), summed),
+                   summed);
+}
+
 } // namespace
 
+Axes mode_positions(const std::vector<int32_t>& modes, const std::vector<int32_t>& within) {
+    Axes axes;
+    for (int32_t mode : modes)
+        axes.push_back(std::find(within.begin(), within.end(), mode) - within.begin());
+    return axes;
+}
+
 Value plain_form(Value product) {
+    if (const auto* contraction = product.as<Contraction>())
+        return plain_contraction(product, *contraction);
     const auto* convolution = product.as<Convolution>();
     const Epilogue& epilogue = convolution ? convolution->epilogue : product.as<MatMul>()->epilogue;
     Value result = convolution ? plain_convolution(product, *convolution) : plain_matmul(product);

@@ -5,9 +5,10 @@
 #include "kernels/attention.hpp"
 #include "kernels/headers.hpp"
 #include "kernels/routine.hpp"
+#include "libraries/contraction.hpp"
 #include "libraries/convolution.hpp"
 #include "libraries/matmul.hpp"
-
+#include "libraries/packed_matmul.hpp"
 #include "runtime/upload.hpp"
 
 namespace ov::nvidia_gpu {
@@ -67,10 +68,15 @@ private:
             return std::make_unique<MatMulOperation>(root, type, options_, fallback);
         if (root.as<Convolution>())
             return std::make_unique<ConvolutionOperation>(root, type, options_, fallback);
+        if (root.as<Contraction>())
+            return std::make_unique<ContractionOperation>(root, type, options_, fallback);
         if (root.as<Attention>())
             return std::make_unique<AttentionOperation>(
                 program, root, type == element::f32 ? precision_.tf32 : precision_.device_has_bf16,
                 attention_kernels_);
+        if (const Value product = is_packed_matmul(root) ? unpacked_matmul(root) : Value())
+            return std::make_unique<PackedMatMulOperation>(
+                program, root, product, operation_for(program, {product, step.inputs}));
         if (root.as<Routine>())
             return std::make_unique<RoutineOperation>(program, root);
         return std::make_unique<FusedOperation>(program, step);
