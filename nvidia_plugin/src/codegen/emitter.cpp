@@ -54,7 +54,7 @@ Register Emitter::compute(Value v, const Coordinates& at) {
         return gather(v, *op, at);
     if (const auto* op = v.as<Reduce>())
         return serial_reduction(v, *op, at);
-    return v.as<Store>() ? value(v.input(0), at) : map(v, at);
+    return v.as<Store>() || v.as<Append>() ? value(v.input(0), at) : map(v, at);
 }
 
 Register Emitter::load(Value v, const Coordinates& at) {
@@ -75,7 +75,14 @@ void Emitter::store(Value output, const Coordinates& at, const Register& data) {
     const bool narrower = type.is_real() && type.size() == 2 && type != output.type();
     const std::string element =
         text(narrower ? "narrow_finite<" : "narrow<", memory, ">(", data.in_lane(), ")");
-    const Expr position = flatten(at, output.dims());
+    Expr position = flatten(at, output.dims());
+    if (const auto* append = output.as<Append>()) {
+        const Caches& caches = output.graph().caches;
+        const CacheLayout& cache = caches.list[append->slot];
+        Coordinates shifted = at;
+        shifted[cache.axis] = at[cache.axis] + caches.past;
+        position = flatten(shifted, cache.dims);
+    }
     if (const auto first = pack_position(position)) {
         const Register pack = declare(text("Pack<", memory, ", ", lanes_, ">"), false);
         assign({pack.name + ".at", true}, element);

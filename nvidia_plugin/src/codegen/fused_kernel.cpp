@@ -5,6 +5,8 @@
 namespace ov::nvidia_gpu {
 namespace {
 
+constexpr int pointwise_threads = 128;
+
 struct Grid {
     int threads;
     Expr blocks;
@@ -25,19 +27,20 @@ int choose_lanes(const Step& step, const Storage& storage, const Expr& elements)
 void store_outputs(Emitter& emitter, const Step& step, const Coordinates& at,
                    const std::string& guard) {
     std::vector<Register> results;
-    for (Value output : step.outputs())
+    const Values outputs = join({step.root}, step.side_outputs);
+    for (Value output : outputs)
         results.push_back(emitter.value(output, at));
     emitter.block(guard, [&] {
         for (size_t k = 0; k < results.size(); ++k)
-            emitter.store(step.outputs()[k], at, results[k]);
+            emitter.store(outputs[k], at, results[k]);
     });
 }
 
 /// Each thread computes the lanes of one pack.
 Grid emit_pointwise(Emitter& emitter, const Step& step, int lanes) {
-    constexpr int threads = 128;
+    constexpr int threads = pointwise_threads;
     const Expr packs = count(step.root.dims()) / lanes;
-    emitter.line(text("const index_t pack = index_t(blockIdx.x) * ", threads, " + threadIdx.x;"));
+    emitter.line(text("const index_t pack = block * ", threads, " + threadIdx.x;"));
     emitter.line(text("if (pack >= ", emitter.index.print(packs), ") return;"));
     const Expr position = emitter.index.declare("pack", packs) * lanes + emitter.lane;
     store_outputs(emitter, step, unflatten(position, step.root.dims()), "");
@@ -67,10 +70,12 @@ public:
             outer[axis] = 1;
         const Expr rows = count(outer);
         const int rows_per_block = threads_ > 32 ? 1 : 128 / threads_;
+        emitter_.line(
+            text("if (block * ", rows_per_block, " >= ", emitter_.index.print(rows), ") return;"));
         // Spare threads repeat the last row or pack, since all must reach the shuffles.
         emitter_.line(text("const index_t thread = threadIdx.x % ", threads_, ";"));
-        emitter_.line(text("const index_t own_row = index_t(blockIdx.x) * ", rows_per_block,
-                           " + threadIdx.x / ", threads_, ";"));
+        emitter_.line(text("const index_t own_row = block * ", rows_per_block, " + threadIdx.x / ",
+                           threads_, ";"));
         emitter_.line(text("const index_t row = minimum<index_t>(own_row, ",
                            emitter_.index.print(rows - 1), ");"));
         if (resident_)
@@ -129,34 +134,71 @@ private:
 
 std::vector<Expr> index_ranges(const Step& step) {
     std::set<Expr> ranges;
-    for (Value v : join(step.members, Values(step.inputs.begin(), step.inputs.end())))
-        ranges.insert(count(v.dims()));
+    for (Value v : join(step.all_members(), Values(step.inputs.begin(), step.inputs.end())))
+        ranges.insert(
+            count(v.as<Append>() ? v.graph().caches.list[v.as<Append>()->slot].dims : v.dims()));
     return {ranges.begin(), ranges.end()};
 }
 
-FusedKernel generate(const Step& step, const Storage& storage, bool index_in_64_bits) {
-    const bool in_rows = !step.row_reductions.empty();
-    const int lanes = choose_lanes(step, storage, count(in_rows ? step.row : step.root.dims()));
-    Emitter emitter(step, storage, lanes);
-    emitter.line(text("using index_t = u", index_in_64_bits ? 64 : 32, ";"));
-    emitter.line(text("using signed_t [[maybe_unused]] = i", index_in_64_bits ? 64 : 32, ";"));
-    // An empty tensor is never launched, and its coordinates would divide by zero.
-    Grid grid{32, 0};
-    if (count(step.root.dims()) != 0)
-        grid =
-            in_rows ? RowWriter(emitter, step, lanes).emit() : emit_pointwise(emitter, step, lanes);
+FusedKernel generate(const Step& step, const Storage& storage, const LiveNumbers& live,
+                     bool index_in_64_bits) {
+    FusedKernel kernel{{"reduce.cuh", pointwise_threads, "", ""}, {}, {}, 0};
+    std::string& body = kernel.source.body;
+    body = text("    using index_t = u", index_in_64_bits ? 64 : 32, ";\n",
+                "    using signed_t [[maybe_unused]] = i", index_in_64_bits ? 64 : 32, ";\n",
+                "    [[maybe_unused]] index_t block = blockIdx.x;\n");
+    std::vector<const Step*> parts{&step};
+    for (const Step& companion : step.companions)
+        parts.push_back(&companion);
 
-    std::string parameters;
-    const Values& buffers = emitter.buffers();
-    for (size_t k = 0; k < buffers.size(); ++k)
-        parameters += text(k ? ", " : "", step.inputs.count(buffers[k]) ? "const " : "",
-                           memory_type(storage.of(buffers[k])), "* __restrict__ p", k);
-    for (size_t k = 0; k < emitter.index.arguments().size(); ++k)
-        parameters += text(", i64 n", k);
-    return {{"reduce.cuh", grid.threads, parameters, emitter.code()},
-            buffers,
-            emitter.index.arguments(),
-            grid.blocks};
+    const auto argument = [&](const Expr& number, bool reads_table) {
+        kernel.numbers.push_back({number, reads_table});
+        return text(reads_table ? "*" : "", "number", kernel.numbers.size() - 1);
+    };
+    for (const Step* part : parts) {
+        // An empty tensor is never launched, and its coordinates would divide by zero.
+        if (count(part->root.dims()) == 0)
+            continue;
+        const bool in_rows = !part->row_reductions.empty();
+        const int lanes =
+            choose_lanes(*part, storage, count(in_rows ? part->row : part->root.dims()));
+        Emitter emitter(*part, storage, lanes);
+        const Grid grid = in_rows ? RowWriter(emitter, *part, lanes).emit()
+                                  : emit_pointwise(emitter, *part, lanes);
+        kernel.source.threads = grid.threads;
+        kernel.blocks = kernel.blocks + grid.blocks;
+
+        // Each part takes the next stretch of blocks.
+        const std::string blocks = part == parts.back()        ? ""
+                                   : grid.blocks.is_constant() ? text(grid.blocks.constant_term())
+                                                               : argument(grid.blocks, false);
+        body += blocks.empty() ? "    {\n" : text("    if (block < index_t(", blocks, ")) {\n");
+        for (size_t k = 0; k < emitter.buffers().size(); ++k) {
+            const Value buffer = emitter.buffers()[k];
+            if (!contains(kernel.buffers, buffer))
+                kernel.buffers.push_back(buffer);
+            body += text("    const auto p", k, " = tensor",
+                         std::find(kernel.buffers.begin(), kernel.buffers.end(), buffer) -
+                             kernel.buffers.begin(),
+                         ";\n");
+        }
+        for (size_t k = 0; k < emitter.index.arguments().size(); ++k) {
+            const Expr& number = emitter.index.arguments()[k];
+            body +=
+                text("    const i64 n", k, " = ", argument(number, live.is_live(number)), ";\n");
+        }
+        body += emitter.code();
+        body += blocks.empty() ? "    }\n"
+                               : text("    return;\n    }\n    block -= index_t(", blocks, ");\n");
+    }
+
+    std::string& parameters = kernel.source.parameters;
+    for (size_t k = 0; k < kernel.buffers.size(); ++k)
+        parameters += text(k ? ", " : "", step.inputs.count(kernel.buffers[k]) ? "const " : "",
+                           memory_type(storage.of(kernel.buffers[k])), "* __restrict__ tensor", k);
+    for (size_t k = 0; k < kernel.numbers.size(); ++k)
+        parameters += text(kernel.numbers[k].is_live ? ", const i64* number" : ", i64 number", k);
+    return kernel;
 }
 
 } // namespace ov::nvidia_gpu

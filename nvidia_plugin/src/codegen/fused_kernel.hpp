@@ -4,14 +4,21 @@
 #include "graph/schedule.hpp"
 #include "graph/storage.hpp"
 #include "runtime/kernel_set.hpp"
+#include "runtime/live_numbers.hpp"
 
 namespace ov::nvidia_gpu {
 
 struct FusedKernel {
+    struct Number {
+        Expr value;
+        bool is_live;
+    };
+
     KernelSource source;
-    /// The arguments: the addresses of these, then these numbers as i64.
+    /// The arguments: the addresses of these, then these numbers, each as an i64 or, if it is live,
+    /// as its address.
     Values buffers;
-    std::vector<Expr> numbers;
+    std::vector<Number> numbers;
     Expr blocks;
 };
 
@@ -21,6 +28,7 @@ std::vector<Expr> index_ranges(const Step& step);
 /// Leaves room for the threads that a grid has beyond the last element.
 constexpr int64_t largest_32_bit_range = INT32_MAX - 65536;
 
-FusedKernel generate(const Step& step, const Storage& storage, bool index_in_64_bits);
+FusedKernel generate(const Step& step, const Storage& storage, const LiveNumbers& live,
+                     bool index_in_64_bits);
 
 } // namespace ov::nvidia_gpu

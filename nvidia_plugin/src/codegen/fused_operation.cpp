@@ -15,9 +15,12 @@ FusedOperation::FusedOperation(Program& program, const Step& step)
       usual_(make_variant(always_64_bits_)) {}
 
 FusedOperation::Variant FusedOperation::make_variant(bool index_in_64_bits) const {
-    FusedKernel generated = generate(step_, program_.storage, index_in_64_bits);
+    FusedKernel generated = generate(step_, program_.storage, program_.live, index_in_64_bits);
+    std::vector<size_t> table_positions;
+    for (const auto& [number, is_live] : generated.numbers)
+        table_positions.push_back(is_live ? program_.live.add({number}) : 0);
     const Kernel& kernel = program_.kernels.add(generated.source);
-    return {std::move(generated), &kernel};
+    return {std::move(generated), &kernel, std::move(table_positions)};
 }
 
 const FusedOperation::Variant& FusedOperation::variant_for(Evaluator& evaluate) const {
@@ -37,8 +40,11 @@ Launch FusedOperation::bind(Binder& binder) const {
     std::vector<uint64_t> arguments;
     for (Value buffer : variant.generated.buffers)
         arguments.push_back(binder.address(buffer));
-    for (const Expr& number : variant.generated.numbers)
-        arguments.push_back(binder.evaluate(number));
+    for (size_t k = 0; k < variant.generated.numbers.size(); ++k) {
+        const auto& [number, is_live] = variant.generated.numbers[k];
+        arguments.push_back(is_live ? binder.live_address(variant.table_positions[k])
+                                    : binder.evaluate(number));
+    }
     return [kernel = variant.kernel, blocks = binder.evaluate(variant.generated.blocks), arguments,
             stream = binder.stream.get()]() mutable { kernel->launch(blocks, arguments, stream); };
 }

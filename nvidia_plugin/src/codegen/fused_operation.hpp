@@ -17,6 +17,8 @@ private:
     struct Variant {
         FusedKernel generated;
         const Kernel* kernel;
+        /// For each number that is live.
+        std::vector<size_t> table_positions;
     };
 
     Variant make_variant(bool index_in_64_bits) const;

@@ -100,6 +100,21 @@ Value convolve(Value x, Value filters, const Convolution& op, const Dims& output
     return x.type().is_real() && x.type() != element::f64 ? result : plain_form(result);
 }
 
+/// Keys or values whose heads repeat in runs, with each head once.
+static Value without_repeated_heads(Value x) {
+    const int64_t heads = x.dim(1).constant().value_or(1);
+    for (int64_t run = heads; x.as<View>() && run > 1; --run) {
+        if (heads % run != 0)
+            continue;
+        const Value distinct = slice(x, 1, 0, heads / run, run);
+        Coordinates at = indices(x.dims());
+        at[1] = at[1] / run;
+        if (view(distinct, x.dims(), at) == x)
+            return distinct;
+    }
+    return x;
+}
+
 Value attention(Value query, Value key, Value value, Value mask, const Attention& op) {
     constexpr int64_t most_features = 128;
     for (const Expr& features : {query.dim(-1), value.dim(-1)})
@@ -127,6 +142,8 @@ Value attention(Value query, Value key, Value value, Value mask, const Attention
     for (size_t k = 0; k < operands.size(); ++k)
         operands[k] = reshape(broadcast(operands[k], join(batch, matrices[k])),
                               join({items, heads}, matrices[k]));
+    for (size_t k : {1, 2})
+        operands[k] = without_repeated_heads(operands[k]);
     const Value result =
         graph.add(op, operands, query.type(), {items, query.dim(-2), heads, value.dim(-1)});
     return reshape(move_axis(result, 2, 1), join(batch, {query.dim(-2), value.dim(-1)}));

@@ -53,6 +53,8 @@ struct Digest {
 
 } // namespace
 
+std::vector<Expr> expressions_of(Value v) { return Digest(v->op, {}, v.type(), v.dims()).numbers; }
+
 Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
     const Digest digest(op, operands, type, dims);
     const size_t hash = digest.hash();
@@ -67,7 +69,8 @@ Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
     const auto* map = std::get_if<Map>(&op);
     const bool constant =
         !std::holds_alternative<Input>(op) && !std::holds_alternative<Break>(op) &&
-        !(map && map->expression == expression::unpack) && !digest.has_symbols() &&
+        !std::holds_alternative<Append>(op) && !(map && map->expression == expression::unpack) &&
+        !digest.has_symbols() &&
         std::all_of(operands.begin(), operands.end(), [](Value v) { return v->constant; });
     // Leaves are shared by unrelated layers, so they carry no names.
     Origins origins = operands.empty() ? Origins{} : current_origins;
@@ -111,6 +114,8 @@ std::vector<const Value*> Graph::anchors() const {
     }
     for (const Terminal& output : outputs)
         list.push_back(&output.value);
+    for (const CacheLayout& cache : caches.list)
+        list.push_back(&cache.append);
     return list;
 }
 

@@ -115,6 +115,34 @@ struct Segment {
     std::optional<ControlFlow> flow;
 };
 
+/// A variable that is copied in and out. Its inputs, which follow the model's own, are its value
+/// and a u8 that says whether it has none yet.
+struct State {
+    /// Its position among the model's variables.
+    size_t variable;
+    std::optional<size_t> output;
+};
+
+struct CacheLayout {
+    size_t variable;
+    Type type;
+    size_t axis;
+    /// With the capacity on that axis.
+    Dims dims;
+    Value append;
+};
+
+/// The variables that only ever grow along one axis, as a language model's keys and values do.
+/// They are extended in place, and all have the same length.
+struct Caches {
+    std::vector<CacheLayout> list;
+    Expr past;
+    Expr added;
+    Expr capacity;
+    /// The input that reorders their batch before each inference.
+    std::optional<size_t> order_input;
+};
+
 class Graph {
 public:
     Graph() = default;
@@ -140,6 +168,8 @@ public:
 
     std::vector<Segment> segments{1};
     std::vector<Terminal> outputs;
+    std::vector<State> states;
+    Caches caches;
     /// Whether the first segment's last input is the number of inferences so far, as a u64.
     bool counts_inferences = false;
     std::vector<Layer> layers;
@@ -172,6 +202,12 @@ inline bool is_opaque(Value v) {
     return v.as<MatMul>() || v.as<Convolution>() || v.as<Attention>() || v.as<Contraction>() ||
            v.as<Routine>() || v.as<Break>();
 }
+
+/// Whether the runtime hands the value in, so that no step makes it.
+inline bool is_given(Value v) { return v.as<Input>() || v.as<Cache>(); }
+
+/// Every number in the node: its extents and those of its primitive.
+std::vector<Expr> expressions_of(Value v);
 
 /// The node under a view, or the node itself.
 inline Value base_of(Value v) { return v.as<View>() ? v.input(0) : v; }

@@ -147,6 +147,22 @@ int64_t read_element(const void* data, Type type, size_t position) {
     }
 }
 
+void write_real(void* data, Type type, size_t position, double x) {
+    const auto write = [&](auto largest) {
+        const decltype(largest) value(std::isfinite(x) ? std::clamp<double>(x, -largest, largest)
+                                                       : x);
+        std::memcpy(static_cast<char*>(data) + position * sizeof value, &value, sizeof value);
+    };
+    if (type == element::f16)
+        write(std::numeric_limits<ov::float16>::max());
+    else if (type == element::bf16)
+        write(std::numeric_limits<ov::bfloat16>::max());
+    else if (type == element::f32)
+        write(std::numeric_limits<float>::max());
+    else
+        write(std::numeric_limits<double>::max());
+}
+
 Expr input_element(Value input, size_t position) {
     const auto [segment, slot] = *input.as<Input>();
     Graph& graph = input.graph();

@@ -8,6 +8,9 @@ namespace ov::nvidia_gpu {
 /// Element `position` of host memory: an integer, or the bits of a double.
 int64_t read_element(const void* data, Type type, size_t position);
 
+/// A finite number stays finite.
+void write_real(void* data, Type type, size_t position, double x);
+
 /// A new symbol for element `position` of an `Input`.
 Expr input_element(Value input, size_t position);
 

@@ -105,7 +105,8 @@ struct Convolution {
 };
 
 /// softmax(Q Kᵀ scale + mask) V, over inputs [batch, head, position, feature] and an optional
-/// mask [batch, head, query, key]. The result is [batch, query, head, feature].
+/// mask [batch, head, query, key]. The result is [batch, query, head, feature]. Keys and
+/// values may have fewer heads, each of which serves a run of the query's.
 struct Attention {
     double scale;
     bool causal;
@@ -143,6 +144,19 @@ struct Routine {
     }
 };
 
+/// The memory of one of `Graph::caches`, before or after its `Append`.
+struct Cache {
+    size_t slot;
+    bool appended;
+    auto fields() const { return std::tie(slot, appended); }
+};
+
+/// Writes its input into a cache, after the entries that are there.
+struct Append {
+    size_t slot;
+    auto fields() const { return std::tie(slot); }
+};
+
 /// Ends a segment: the host reads the inputs, and then knows the shapes of what follows.
 struct Break {
     size_t segment;
@@ -157,7 +171,7 @@ struct Store {
 
 using Primitive =
     std::variant<Input, Constant, Literal, Formula, Map, View, Piecewise, Gather, Reduce, MatMul,
-                 Convolution, Attention, Contraction, Routine, Break, Store>;
+                 Convolution, Attention, Contraction, Routine, Cache, Append, Break, Store>;
 
 /// The expressions that passes and shape arithmetic recognise.
 namespace expression {

@@ -27,7 +27,7 @@ constexpr int costly = 1000;
 
 bool always_inlined(Value v) { return v.as<View>() || v.as<Literal>() || v.as<Formula>(); }
 bool lies_in_memory(Value v) {
-    return v.as<Input>() || v.as<Constant>() || v.as<Store>() || is_opaque(v);
+    return is_given(v) || v.as<Constant>() || v.as<Store>() || v.as<Append>() || is_opaque(v);
 }
 
 /// A few terms, or so many results that each thread can take its own, side by side in memory.
@@ -90,7 +90,7 @@ private:
         if (host) {
             steps_[host->step].side_outputs.push_back(v);
             compute_at(v, *host);
-        } else if (!v.as<Input>()) {
+        } else if (!is_given(v)) {
             start_step(v);
         }
     }
@@ -233,9 +233,39 @@ private:
     int next_index_ = 1000;
 };
 
+bool is_pointwise(const Step& step) {
+    return !step.root->constant && !is_opaque(step.root) && step.row_reductions.empty();
+}
+
+/// Neighbouring pointwise kernels that do not read each other's results become one launch.
+std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
+    constexpr size_t most_parts = 4;
+    std::vector<Step> joined;
+    std::optional<size_t> open;
+    for (Step& step : steps) {
+        const auto depends = [&](Value input) {
+            return input.as<Cache>() || contains(joined[*open].outputs(), input);
+        };
+        if (step.root->constant) {
+            joined.push_back(std::move(step));
+        } else if (open && is_pointwise(step) && joined[*open].companions.size() + 1 < most_parts &&
+                   std::none_of(step.inputs.begin(), step.inputs.end(), depends)) {
+            Step& host = joined[*open];
+            host.inputs.insert(step.inputs.begin(), step.inputs.end());
+            host.companions.push_back(std::move(step));
+        } else {
+            open = is_pointwise(step) ? std::optional(joined.size()) : std::nullopt;
+            joined.push_back(std::move(step));
+        }
+    }
+    return joined;
+}
+
 } // namespace
 
-std::vector<Step> schedule(const Graph& graph) { return Scheduler(graph).run(); }
+std::vector<Step> schedule(const Graph& graph) {
+    return with_neighbours_joined(Scheduler(graph).run());
+}
 
 Step single_kernel(Value root, const ValueSet& inputs) {
     Step step{root, inputs};

@@ -24,7 +24,21 @@ struct Step {
     /// The root's axes that run along the row, or none where the root has one element for each row.
     Axes row_axes = {};
 
-    Values outputs() const { return join({root}, side_outputs); }
+    /// Independent kernels that share this one's launch. Their inputs are among this step's.
+    std::vector<Step> companions = {};
+
+    Values outputs() const {
+        Values all = join({root}, side_outputs);
+        for (const Step& companion : companions)
+            all = join(all, companion.outputs());
+        return all;
+    }
+    Values all_members() const {
+        Values all = members;
+        for (const Step& companion : companions)
+            all = join(all, companion.members);
+        return all;
+    }
 };
 
 /// The steps in order. Those with a constant root run once, when the model loads.

@@ -13,7 +13,7 @@ std::optional<bool> wide_by_itself(Value v) {
         return true;
     if (v.as<Constant>())
         return typical_count(v.dims()) <= small_constant;
-    if (v.as<Input>() || is_opaque(v))
+    if (is_given(v) || v.as<Append>() || is_opaque(v))
         return false;
     return std::nullopt;
 }

@@ -10,6 +10,8 @@
 namespace ov::nvidia_gpu {
 namespace {
 
+constexpr int64_t most_decode_queries = 4;
+
 void launch(const Kernel& kernel, int block_queries, int64_t batch, AttentionArguments arguments,
             CUstream stream) {
     void* pointer = &arguments;
@@ -21,12 +23,8 @@ std::vector<char> random_elements(Type type, size_t count) {
     std::mt19937 generator;
     std::uniform_real_distribution<float> uniform(-1, 1);
     std::vector<char> bytes(count * type.size());
-    for (size_t k = 0; k < count; ++k) {
-        const float x = uniform(generator);
-        const uint16_t half = type == element::f16 ? float16(x).to_bits() : bfloat16(x).to_bits();
-        std::memcpy(&bytes[k * type.size()],
-                    type == element::f32 ? static_cast<const void*>(&x) : &half, type.size());
-    }
+    for (size_t k = 0; k < count; ++k)
+        write_real(bytes.data(), type, k, uniform(generator));
     return bytes;
 }
 
@@ -49,17 +47,31 @@ AttentionOperation::AttentionOperation(Program& program, Value node, bool may_us
         text("AttentionConfig<", memory_type(type_), ", ", mask, ", ", features, ", ",
              value_features, ", ", op.causal, ", ", op.zero_when_masked, ">");
     auto& kernels = shared[config];
-    if (!kernels) {
-        const auto add = [&](const char* kind) {
-            return &program.kernels.add({text("attention_", kind, ".cuh"), attention_threads,
-                                         "const AttentionArguments args",
-                                         text("    ", kind, "_attention<", config, ">(args);\n")});
-        };
-        const bool fits = may_use_tensor_cores && features % 8 == 0 && value_features % 8 == 0;
-        kernels = std::make_shared<AttentionKernels>(
-            AttentionKernels{add("plain"), fits ? add("tensor") : nullptr});
+    kernels_ = kernels = kernels ? kernels : std::make_shared<AttentionKernels>();
+    const auto add = [&](const char* kind, int threads) {
+        return &program.kernels.add({text("attention_", kind, ".cuh"), threads,
+                                     "const AttentionArguments args",
+                                     text("    ", kind, "_attention<", config, ">(args);\n")});
+    };
+    const bool aligned = features % 8 == 0 && value_features % 8 == 0;
+    const Expr& queries = node.dim(1);
+    // Self-attention over so few positions is not worth a kernel of its own.
+    const bool may_decode = aligned && !provably_at_least(queries, most_decode_queries + 1) &&
+                            queries != node.input(1).dim(2);
+    if (may_decode)
+        decode_ = add("decode", decode_attention_threads);
+    if (!may_decode || !provably_at_least(most_decode_queries, queries)) {
+        kernels_->plain = add("plain", attention_threads);
+        if (aligned && may_use_tensor_cores)
+            kernels_->tensor = add("tensor", attention_threads);
     }
-    kernels_ = kernels;
+
+    const Dims changing =
+        join({node.input(1).dim(2), operands_[1].strides[2], operands_[2].strides[2]},
+             operands_.size() > 3 ? operands_[3].strides : Dims(4));
+    if (std::any_of(changing.begin(), changing.end(),
+                    [&](const Expr& e) { return program.live.is_live(e); }))
+        live_position_ = program.live.add(changing);
 }
 
 void AttentionOperation::prepare(Stream& stream) {
@@ -111,7 +123,11 @@ Launch AttentionOperation::bind(Binder& binder) const {
         const std::vector<int64_t> strides = binder.evaluate(operand.strides);
         bound[k] = {binder.address(operand.base) +
                         binder.evaluate(operand.offset) * operand.element_size,
-                    strides[0], strides[1], strides[2], strides[3]};
+                    strides[0],
+                    strides[1],
+                    strides[2],
+                    strides[3],
+                    int(binder.evaluate(node_.dim(2)) / binder.evaluate(node_.input(k).dim(1)))};
     }
     const std::vector<int64_t> dims = binder.evaluate(node_.dims());
     const int64_t batch = dims[0], queries = dims[1], heads = dims[2], features = dims[3];
@@ -120,10 +136,20 @@ Launch AttentionOperation::bind(Binder& binder) const {
                     "Attention takes fewer than 2^30 queries, keys and heads.");
     const AttentionOperand output{binder.address(node_), queries * heads * features, features,
                                   heads * features, 1};
-    const AttentionArguments arguments{
-        bound[0],     bound[1],  bound[2],
-        bound[3],     output,    int(heads),
-        int(queries), int(keys), float(node_.as<Attention>()->scale)};
+    const AttentionArguments arguments{bound[0],
+                                       bound[1],
+                                       bound[2],
+                                       bound[3],
+                                       output,
+                                       int(heads),
+                                       int(queries),
+                                       int(keys),
+                                       float(node_.as<Attention>()->scale),
+                                       live_position_ ? binder.live_address(*live_position_) : 0};
+    if (decode_ && queries <= most_decode_queries)
+        return [kernel = decode_, batch, arguments, stream = binder.stream.get()] {
+            launch(*kernel, 1, batch, arguments, stream);
+        };
     return [kernels = *kernels_, batch, arguments, stream = binder.stream.get()] {
         if (kernels.tensor)
             launch(*kernels.tensor, tensor_attention_queries, batch, arguments, stream);
@@ -133,7 +159,8 @@ Launch AttentionOperation::bind(Binder& binder) const {
 }
 
 std::string AttentionOperation::implementation() const {
-    return kernels_->tensor ? "attention_tensor_cores" : "attention_plain";
+    const std::string tiled = kernels_->tensor ? "attention_tensor_cores" : "attention_plain";
+    return !kernels_->plain ? "attention_decode" : decode_ ? tiled + "_or_decode" : tiled;
 }
 
 } // namespace ov::nvidia_gpu

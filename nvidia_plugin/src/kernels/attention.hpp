@@ -8,9 +8,9 @@ namespace ov::nvidia_gpu {
 
 /// The kernels for one type, head size and kind of mask, which layers share.
 struct AttentionKernels {
-    const Kernel* plain;
+    const Kernel* plain = nullptr;
     /// Null where tensor cores cannot be used, or disagreed with the plain kernel.
-    const Kernel* tensor;
+    const Kernel* tensor = nullptr;
     bool compared = false;
 };
 
@@ -39,6 +39,9 @@ private:
     /// Query, key, value, and the mask if there is one.
     std::vector<Operand> operands_;
     std::shared_ptr<AttentionKernels> kernels_;
+    /// For a few queries. Null where there are always more.
+    const Kernel* decode_ = nullptr;
+    std::optional<size_t> live_position_;
 };
 
 } // namespace ov::nvidia_gpu

@@ -23,8 +23,17 @@ template <class Config, int BlockQueries> struct AttentionBlock {
     int first_query;
     int head;
     int batch;
+    int keys;
+    AttentionOperand key, value, mask;
 
-    DEVICE AttentionBlock(const AttentionArguments& args) : args(args) {
+    DEVICE AttentionBlock(const AttentionArguments& args)
+        : args(args), keys(args.keys), key(args.key), value(args.value), mask(args.mask) {
+        if (const i64* live = reinterpret_cast<const i64*>(args.live)) {
+            keys = int(live[0]);
+            key.row_stride = live[1];
+            value.row_stride = live[2];
+            mask = {mask.address, live[3], live[4], live[5], live[6]};
+        }
         const int tiles = (args.queries + BlockQueries - 1) / BlockQueries;
         first_query = blockIdx.x % tiles * BlockQueries;
         head = blockIdx.x / tiles % args.heads;
@@ -33,29 +42,28 @@ template <class Config, int BlockQueries> struct AttentionBlock {
 
     template <class T = Element> DEVICE T* row(const AttentionOperand& operand, int index) const {
         return reinterpret_cast<T*>(operand.address) + batch * operand.batch_stride +
-               head * operand.head_stride + index * operand.row_stride;
+               head / operand.head_run * operand.head_stride + index * operand.row_stride;
     }
 
     /// Queries past the end repeat the last one, and are not stored.
     DEVICE int valid_query(int query) const { return minimum(query, args.queries - 1); }
 
     DEVICE int keys_needed() const {
-        return Config::causal ? minimum(args.keys, first_query + BlockQueries) : args.keys;
+        return Config::causal ? minimum(keys, first_query + BlockQueries) : keys;
     }
 
-    DEVICE f32 score(f32 dot, int query, int key) const {
-        if (key >= args.keys || (Config::causal && key > query))
+    DEVICE f32 score(f32 dot, int query, int position) const {
+        if (position >= keys || (Config::causal && position > query))
             return -infinity();
         if constexpr (is_same<typename Config::Mask, NoMask>)
             return dot * args.scale;
         else
-            return dot * args.scale +
-                   widen(row<typename Config::Mask>(
-                       args.mask, valid_query(query))[key * args.mask.column_stride]);
+            return dot * args.scale + widen(row<typename Config::Mask>(
+                                          mask, valid_query(query))[position * mask.column_stride]);
     }
 
     DEVICE f32 normaliser(f32 total) const {
-        return total == 0.f && (Config::zero_when_masked || args.keys == 0) ? 0.f : 1.f / total;
+        return total == 0.f && (Config::zero_when_masked || keys == 0) ? 0.f : 1.f / total;
     }
 };
 

@@ -25,12 +25,12 @@ template <class Config> DEVICE void plain_attention(const AttentionArguments& ar
     f32 output[warp_queries][lane_features] = {};
     for (int first_key = 0; first_key < block.keys_needed(); first_key += tile) {
         for (int k = threadIdx.x / 32; k < tile; k += attention_threads / 32) {
-            const bool present = first_key + k < args.keys;
+            const bool present = first_key + k < block.keys;
             for (int d = lane; d < features; d += 32)
-                keys[k][d] = present ? widen(block.row(args.key, first_key + k)[d]) : 0.f;
+                keys[k][d] = present ? widen(block.row(block.key, first_key + k)[d]) : 0.f;
             for (int d = lane; d < lane_features * 32; d += 32)
                 values[k][d] = present && d < value_features
-                                   ? widen(block.row(args.value, first_key + k)[d])
+                                   ? widen(block.row(block.value, first_key + k)[d])
                                    : 0.f;
         }
         __syncthreads();

@@ -46,7 +46,7 @@ DEVICE void load_tile(T (&tile)[Rows][Width], const Block& block, const Attentio
     for (int first = 0; first < Rows * units; first += attention_threads) {
         const int n = first + threadIdx.x, row = n / units, column = n % units * unit;
         Pack<T, unit> elements = {};
-        if (row < Rows && first_key + row < block.args.keys && column < Features)
+        if (row < Rows && first_key + row < block.keys && column < Features)
             elements = load<unit>(block.row(operand, first_key + row) + column);
         if (row < Rows)
             store(&tile[row][column], elements);
@@ -79,8 +79,8 @@ template <class Config> DEVICE void tensor_attention(const AttentionArguments& a
     RunningSoftmax softmax[2];
     f32 output[value_features / 8][4] = {};
     for (int first_key = 0; first_key < block.keys_needed(); first_key += tile) {
-        load_tile<features>(keys, block, args.key, first_key);
-        load_tile<value_features>(values, block, args.value, first_key);
+        load_tile<features>(keys, block, block.key, first_key);
+        load_tile<value_features>(values, block, block.value, first_key);
         __syncthreads();
 
         f32 scores[tile / 8][4] = {};

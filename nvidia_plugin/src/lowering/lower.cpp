@@ -3,6 +3,7 @@
 #include "lowering/lowerer.hpp"
 #include "lowering/op.hpp"
 #include "lowering/types.hpp"
+#include "lowering/variables.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -24,7 +25,8 @@ Value parameter_value(Lowerer& lowerer, const ov::Output<const ov::Node>& port,
 }
 
 /// Notes the inputs that would make `value` a constant. False if it depends on computed data.
-bool note_needs(const Graph& graph, const Expr& value, std::map<size_t, Fixed>& needs) {
+bool note_needs(const Graph& graph, size_t parameters, const Expr& value,
+                std::map<size_t, Fixed>& needs) {
     std::set<int> symbols;
     value.collect_symbols(symbols);
     const auto note = [&](const Expr& e, size_t input, Fixed what) {
@@ -32,17 +34,17 @@ bool note_needs(const Graph& graph, const Expr& value, std::map<size_t, Fixed>& 
             needs[input] = std::max(needs[input], what);
     };
     const Segment& first = graph.segments[0];
-    for (size_t k = 0; k < first.inputs.size(); ++k)
+    for (size_t k = 0; k < parameters; ++k)
         for (const Expr& extent : first.inputs[k].dims)
             note(extent, k, Fixed::Shape);
     for (const InputElement& element : first.elements)
-        note(element.symbol, element.input, Fixed::Values);
+        if (element.input < parameters)
+            note(element.symbol, element.input, Fixed::Values);
     return symbols.empty();
 }
 
-} // namespace
-
-Lowered lower(const ov::Model& model, const std::map<size_t, FixedInput>& inputs) {
+Lowered lower_model(const ov::Model& model, const std::map<size_t, FixedInput>& inputs,
+                    bool find_caches) {
     Lowerer lowerer;
     std::map<size_t, Fixed> needs;
     Values arguments;
@@ -61,14 +63,29 @@ Lowered lower(const ov::Model& model, const std::map<size_t, FixedInput>& inputs
         if (!argument)
             lowerer.graph->add_input(element::u8, {});
     }
+    Variables variables(model, lowerer, find_caches && needs.empty());
+    lowerer.variables = &variables;
     const Values results = lowerer.lower(model, arguments);
     for (const auto& [node, value] : lowerer.unknowns)
-        if (!note_needs(*lowerer.graph, value, needs) && needs.empty())
+        if (!note_needs(*lowerer.graph, arguments.size(), value, needs) && needs.empty())
             lowerer.refusals.push_back({node, "its axes or its rank depend on computed data"});
     for (size_t k = 0; k < results.size() && lowerer.refusals.empty() && needs.empty(); ++k)
         lowerer.graph->outputs.push_back(
             {encode(results[k], model.output(k).get_element_type()), results[k].dims()});
+    variables.finish();
     return {lowerer.graph, lowerer.refusals, needs};
+}
+
+} // namespace
+
+Lowered lower(const ov::Model& model, const std::map<size_t, FixedInput>& inputs) {
+    try {
+        // The programs for different values of an input share a request's states, so they must all
+        // hold them alike.
+        return lower_model(model, inputs, inputs.empty());
+    } catch (const UnevenCaches&) {
+        return lower_model(model, inputs, false);
+    }
 }
 
 } // namespace ov::nvidia_gpu

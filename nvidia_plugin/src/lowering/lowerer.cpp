@@ -6,6 +6,7 @@
 
 #include "lowering/table.hpp"
 #include "lowering/types.hpp"
+#include "lowering/variables.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -86,7 +87,9 @@ void Lowerer::lower_operation(ov::Node& node, Known& known) {
     }
     graph->current_origins = {graph->layers.size()};
     graph->layers.push_back({node.get_friendly_name(), node.get_type_name()});
-    const Values results = find_row(node)->lowering(Op(node, inputs, *this));
+    const Op op(node, inputs, *this);
+    const Value cached = variables ? variables->update_cache(op) : Value();
+    const Values results = cached ? Values{cached} : find_row(node)->lowering(op);
     for (const auto& output : node.outputs())
         known[output] = with_declared_extents(results.at(output.get_index()), output);
 }

@@ -6,6 +6,8 @@
 
 namespace ov::nvidia_gpu {
 
+class Variables;
+
 class Lowerer {
 public:
     /// Adds the model's operations, with these values for its parameters, and gives its results.
@@ -25,6 +27,8 @@ public:
 
     const std::shared_ptr<Graph> graph = std::make_shared<Graph>();
     HostValues host;
+    /// Null in a body.
+    Variables* variables = nullptr;
     std::vector<Refusal> refusals;
     /// What had to be constant and was not, by the operation that needed it.
     std::vector<std::pair<const ov::Node*, Expr>> unknowns;

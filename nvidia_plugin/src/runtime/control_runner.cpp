@@ -90,10 +90,7 @@ DeviceTensor ControlRunner::iteration_number(int64_t iteration) {
         std::vector<int64_t> numbers(2 * iteration + 1024);
         std::iota(numbers.begin(), numbers.end(), 0);
         larger.reserve(numbers.size() * size);
-        stream_.finish([&] {
-            CUDA_CALL(cuMemcpyHtoDAsync, larger.address(), numbers.data(), larger.size(),
-                      stream_.get());
-        });
+        upload(larger.address(), numbers.data(), larger.size(), stream_);
         numbers_ = std::move(larger);
     }
     return {{}, numbers_.address() + iteration * size, size};

@@ -1,41 +1,16 @@
 #include "runtime/execution.hpp"
 
-#include <cstring>
-
 #include "graph/host_values.hpp"
 #include "runtime/control_runner.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
-const ov::Shape& shape_of(const Argument& argument) {
-    const auto* tensor = std::get_if<ov::Tensor>(&argument);
-    return tensor ? tensor->get_shape() : std::get<DeviceTensor>(argument).shape;
-}
-
-void copy_densely(const ov::Tensor& tensor, char* to) {
-    if (tensor.get_size() == 0)
-        return;
-    if (tensor.get_element_type().bitwidth() < 8 || tensor.is_continuous())
-        std::memcpy(to, tensor.data(), tensor.get_byte_size());
-    else
-        tensor.copy_to(ov::Tensor(tensor.get_element_type(), tensor.get_shape(), to));
-}
-
-std::vector<char> bytes_of(const Argument& argument, Stream& stream) {
-    const auto* tensor = std::get_if<ov::Tensor>(&argument);
-    if (!tensor)
-        return download(std::get<DeviceTensor>(argument), stream);
-    std::vector<char> bytes(tensor->get_byte_size());
-    copy_densely(*tensor, bytes.data());
-    return bytes;
-}
-
-/// The inputs from the host lie first and together, so that one copy moves them all.
+/// The table of live numbers and the inputs from the host lie first, so that one copy moves them.
 std::pair<Placement, size_t> place_inputs(const std::vector<size_t>& sizes,
-                                          const std::vector<bool>& from_host) {
-    Placement placement{std::vector<size_t>(sizes.size())};
-    size_t staged = 0;
+                                          const std::vector<bool>& from_host, size_t table_bytes) {
+    Placement placement{std::vector<size_t>(sizes.size()), aligned(table_bytes)};
+    size_t staged = table_bytes;
     for (const bool host : {true, false})
         for (size_t k = 0; k < sizes.size(); ++k)
             if (from_host[k] == host) {
@@ -47,20 +22,6 @@ std::pair<Placement, size_t> place_inputs(const std::vector<size_t>& sizes,
 }
 
 } // namespace
-
-std::vector<char> download(const DeviceTensor& tensor, Stream& stream) {
-    std::vector<char> bytes(tensor.bytes);
-    stream.finish([&] {
-        if (tensor.bytes != 0)
-            CUDA_CALL(cuMemcpyDtoHAsync, bytes.data(), tensor.address, tensor.bytes, stream.get());
-    });
-    return bytes;
-}
-
-void copy_on_device(CUdeviceptr to, const DeviceTensor& from, Stream& stream) {
-    if (from.bytes != 0)
-        CUDA_CALL(cuMemcpyDtoDAsync, to, from.address, from.bytes, stream.get());
-}
 
 Execution::Execution(const Program& program, Stream& stream, const RunOptions& options)
     : program_(program), stream_(stream), options_(options), stages_(program.segments.size()) {
@@ -77,7 +38,8 @@ Execution::Execution(const Program& program, Stream& stream, const RunOptions& o
 Execution::~Execution() = default;
 
 const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
-                                           const std::vector<bool>& to_host) {
+                                           const std::vector<bool>& to_host,
+                                           const CacheView& caches) {
     if (program_.graph->counts_inferences) {
         ov::Tensor count(element::u64, {});
         *count.data<uint64_t>() = program_.inferences++;
@@ -86,7 +48,12 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
         arguments.emplace_back(count);
     }
     symbols_.assign(program_.graph->symbol_count, 0);
-    key_.clear();
+    key_.assign(caches.addresses.begin(), caches.addresses.end());
+    caches_ = caches;
+    if (!caches.addresses.empty()) {
+        set_symbol(program_.graph->caches.past, caches.past);
+        set_symbol(program_.graph->caches.capacity, caches.capacity);
+    }
     const Addresses none, *earlier = &none;
     for (size_t k = 0;; ++k) {
         const bool last = k + 1 == stages_.size();
@@ -126,22 +93,25 @@ void Execution::warm_up() {
     capture_if_due(0, binding);
 }
 
+void Execution::set_symbol(const Expr& symbol, int64_t value) {
+    symbols_[symbol.atom()->id] = value;
+    if (!program_.live.is_live(symbol.atom()->id))
+        key_.push_back(value);
+}
+
 void Execution::read_symbols(size_t segment, const std::vector<Argument>& arguments) {
     const Segment& own = program_.graph->segments[segment];
-    const auto set = [&](const Atom& symbol, int64_t value) {
-        symbols_[symbol.id] = value;
-        key_.push_back(value);
-    };
+
     for (size_t k = 0; k < own.inputs.size(); ++k)
         for (size_t axis = 0; axis < own.inputs[k].dims.size(); ++axis)
-            if (const Atom* symbol = own.inputs[k].dims[axis].atom())
-                set(*symbol, shape_of(arguments[k])[axis]);
+            if (const Expr& extent = own.inputs[k].dims[axis]; !extent.is_constant())
+                set_symbol(extent, shape_of(arguments[k])[axis]);
     std::map<size_t, std::vector<char>> contents;
     for (const auto& [input, position, symbol] : own.elements) {
         if (!contents.count(input))
             contents[input] = bytes_of(arguments[input], stream_);
-        set(*symbol.atom(),
-            read_element(contents[input].data(), own.inputs[input].value.type(), position));
+        set_symbol(symbol,
+                   read_element(contents[input].data(), own.inputs[input].value.type(), position));
     }
 }
 
@@ -151,19 +121,38 @@ Execution::Binding& Execution::binding_for(size_t segment, const Sides& sides,
     key_.insert(key_.end(), sides.to_host.begin(), sides.to_host.end());
     auto& bindings = stages_[segment].bindings;
     Binding* known = bindings.find(key_);
-    return known ? *known : bindings.insert(key_, bind(segment, sides, earlier));
+    return known && has_room(known->live_room)
+               ? *known
+               : bindings.insert(key_, bind(segment, sides, earlier));
+}
+
+bool Execution::has_room(const std::vector<int64_t>& room) const {
+    if (room.empty())
+        return true;
+    const std::vector<int64_t> needed = Evaluator(symbols_)(program_.live.extents);
+    return std::equal(needed.begin(), needed.end(), room.begin(), std::less_equal<>());
+}
+
+/// The live symbols as they will be when the caches are full, if that only makes tensors larger.
+std::vector<int64_t> Execution::planned_symbols() const {
+    std::vector<int64_t> planned = symbols_;
+    for (int symbol : program_.live.symbols())
+        if (planned[symbol] >= caches_.past)
+            planned[symbol] += caches_.headroom;
+    return has_room(Evaluator(planned)(program_.live.extents)) ? planned : symbols_;
 }
 
 Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Addresses& earlier) {
     const Graph& graph = *program_.graph;
     const Sequence& sequence = program_.segments[segment];
     Stage& stage = stages_[segment];
-    Evaluator evaluate(symbols_);
+    Evaluator actual(symbols_), evaluate(planned_symbols());
     for (const Requirement& requirement : graph.segments[segment].requirements)
-        graph.check(requirement, evaluate);
+        graph.check(requirement, actual);
 
     const auto [inputs, staged_bytes] =
-        place_inputs(byte_sizes(sequence.inputs, evaluate), sides.from_host);
+        place_inputs(byte_sizes(sequence.inputs, evaluate), sides.from_host,
+                     program_.live.table().size() * sizeof(int64_t));
     const Placement tensors = sequence.planner.place(byte_sizes(sequence.tensors, evaluate));
     const std::vector<size_t> result_sizes = byte_sizes(sequence.results, evaluate);
     std::vector<size_t> staged_sizes{staged_bytes};
@@ -183,19 +172,26 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
     Binding binding;
     binding.input_offsets = inputs.offsets;
     binding.staged_input_bytes = staged_bytes;
+    binding.live_room = evaluate(program_.live.extents);
     Addresses& addresses = binding.addresses = earlier;
     for (size_t k = 0; k < sequence.inputs.size(); ++k)
         addresses[sequence.inputs[k].value] = stage.arena.address() + inputs.offsets[k];
     for (size_t k = 0; k < sequence.tensors.size(); ++k)
         addresses[sequence.tensors[k].value] =
             stage.arena.address() + inputs.bytes + tensors.offsets[k];
-    Binder binder{
-        evaluate,
-        [&](Value v) { return (v->constant ? program_.weight_addresses : addresses).at(v); },
-        stream_};
+    Binder binder{evaluate,
+                  [&](Value v) {
+                      if (v.as<Cache>() || v.as<Append>())
+                          return caches_.addresses.at(v.as<Cache>() ? v.as<Cache>()->slot
+                                                                    : v.as<Append>()->slot);
+                      return (v->constant ? program_.weight_addresses : addresses).at(v);
+                  },
+                  stream_, stage.arena.address()};
+    const auto has_elements = [&](Value v) { return !contains(evaluate(v.dims()), 0); };
     for (const Task& task : sequence.tasks) {
         Launch& launch = binding.launches.emplace_back();
-        if (task.operation && !contains(evaluate(task.step.root.dims()), 0))
+        const Values results = task.step.outputs();
+        if (task.operation && std::any_of(results.begin(), results.end(), has_elements))
             program_.explain_failure(task.step, [&] { launch = task.operation->bind(binder); });
     }
     for (size_t k = 0; k < sequence.results.size(); ++k) {
@@ -213,6 +209,13 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
 void Execution::pass_in(size_t segment, const Binding& binding,
                         const std::vector<Argument>& arguments) {
     const Stage& stage = stages_[segment];
+    if (const LiveNumbers& live = program_.live; !live.symbols().empty()) {
+        Evaluator evaluate(symbols_);
+        for (const Requirement& requirement : live.requirements)
+            program_.graph->check(requirement, evaluate);
+        const std::vector<int64_t> table = evaluate(live.table());
+        std::copy(table.begin(), table.end(), reinterpret_cast<int64_t*>(stage.staging.data()));
+    }
     for (size_t k = 0; k < arguments.size(); ++k)
         if (const auto* tensor = std::get_if<ov::Tensor>(&arguments[k]))
             copy_densely(*tensor, stage.staging.data() + binding.input_offsets[k]);

@@ -1,10 +1,9 @@
 // Runs a program on one stream, with an arena for each segment and the shapes recently bound in it.
 #pragma once
 
-#include <openvino/runtime/tensor.hpp>
-
 #include "runtime/program.hpp"
 #include "runtime/recent.hpp"
+#include "runtime/transfers.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -13,14 +12,14 @@ struct RunOptions {
     bool profile;
 };
 
-/// A dense tensor in device memory.
-struct DeviceTensor {
-    ov::Shape shape;
-    CUdeviceptr address;
-    size_t bytes;
+/// A request's caches, for one inference.
+struct CacheView {
+    int64_t past = 0;
+    int64_t capacity = 0;
+    /// How many more entries fit after this inference's.
+    int64_t headroom = 0;
+    std::vector<CUdeviceptr> addresses;
 };
-
-using Argument = std::variant<ov::Tensor, DeviceTensor>;
 
 struct Outcome : DeviceTensor {
     /// Its copy in pinned memory, if one was asked for.
@@ -37,7 +36,8 @@ public:
     /// Enqueues one inference. The results last until the next, and those that `to_host` marks are
     /// also staged. The caller waits for the stream before it passes host tensors again.
     const std::vector<Outcome>& run(std::vector<Argument> arguments,
-                                    const std::vector<bool>& to_host = {});
+                                    const std::vector<bool>& to_host = {},
+                                    const CacheView& caches = {});
     /// For a program of one segment without symbols: does now what first inferences would have to.
     void warm_up();
 
@@ -58,6 +58,9 @@ private:
         /// One for each task, and empty where there is nothing to do.
         std::vector<Launch> launches;
         std::vector<Outcome> results;
+
+        /// The room that it has for each of `LiveNumbers::extents`.
+        std::vector<int64_t> live_room;
 
         cuda::Owned<CUgraphExec> graph;
         /// The graph points into the stream's workspace as it was after this many moves.
@@ -82,9 +85,12 @@ private:
         std::vector<bool> to_host;
     };
 
+    void set_symbol(const Expr& symbol, int64_t value);
     void read_symbols(size_t segment, const std::vector<Argument>& arguments);
     Binding& binding_for(size_t segment, const Sides& sides, const Addresses& earlier);
     Binding bind(size_t segment, const Sides& sides, const Addresses& earlier);
+    std::vector<int64_t> planned_symbols() const;
+    bool has_room(const std::vector<int64_t>& room) const;
     void pass_in(size_t segment, const Binding& binding, const std::vector<Argument>& arguments);
     void capture_if_due(size_t segment, Binding& binding);
     void launch(size_t segment, Binding& binding);
@@ -95,12 +101,9 @@ private:
     const RunOptions options_;
     std::vector<Stage> stages_;
     std::vector<int64_t> symbols_;
+    CacheView caches_;
     /// What the segments so far were bound for.
     std::vector<int64_t> key_;
 };
-
-/// Copies a small tensor to the host, which waits for the stream.
-std::vector<char> download(const DeviceTensor& tensor, Stream& stream);
-void copy_on_device(CUdeviceptr to, const DeviceTensor& from, Stream& stream);
 
 } // namespace ov::nvidia_gpu

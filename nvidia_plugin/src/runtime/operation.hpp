@@ -11,6 +11,12 @@ struct Binder {
     /// Where a value that is in memory starts.
     std::function<CUdeviceptr(Value)> address;
     Stream& stream;
+    /// Where the table of `LiveNumbers` is. For those, `evaluate` gives the most that will come.
+    CUdeviceptr live_table = 0;
+
+    CUdeviceptr live_address(size_t position) const {
+        return live_table + position * sizeof(int64_t);
+    }
 };
 
 /// Enqueues a step. It allocates nothing on the device and never waits, so it can be captured.
@@ -21,7 +27,7 @@ public:
     virtual ~Operation() = default;
     /// Runs once, when the kernels are built.
     virtual void prepare(Stream&) {}
-    /// Only called where the step's result has elements.
+    /// Only called where a result of the step has elements.
     virtual Launch bind(Binder& binder) const = 0;
     /// What does the work, as `primitiveType` reports it.
     virtual std::string implementation() const = 0;

@@ -1,5 +1,7 @@
 #include "runtime/program.hpp"
 
+#include "runtime/cache_memory.hpp"
+
 namespace ov::nvidia_gpu {
 
 std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator& evaluate) {
@@ -18,7 +20,10 @@ std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator
 
 Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
                  std::shared_ptr<KernelSet> kernels)
-    : graph(std::move(graph)), storage(precision), kernel_set(std::move(kernels)) {}
+    : graph(std::move(graph)), storage(precision), kernel_set(std::move(kernels)) {
+    if (!this->graph->caches.list.empty())
+        cache_mover = &kernel_set->add(ov::nvidia_gpu::cache_mover());
+}
 
 void Program::arrange(std::vector<Task> tasks) {
     std::vector<Task> constant;
@@ -100,7 +105,7 @@ Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const 
             if (const auto known = position.find(v); known != position.end())
                 lifetimes[known->second].last = std::max(lifetimes[known->second].last, k);
         for (Value v : tasks[k].step.outputs())
-            if (!weight_addresses.count(v)) {
+            if (!weight_addresses.count(v) && !v.as<Append>()) {
                 position[v] = lifetimes.size();
                 lifetimes.push_back({k, kept.count(v) ? tasks.size() : k});
                 result.tensors.push_back(allocation(v));
@@ -125,7 +130,7 @@ void Program::explain_failure(const Step& step, const std::function<void()>& act
 
 Origins Program::origins(const Step& step) const {
     Origins all;
-    for (Value member : step.members)
+    for (Value member : step.all_members())
         all.insert(member->origins.begin(), member->origins.end());
     return all;
 }

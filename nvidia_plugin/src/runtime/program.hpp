@@ -6,6 +6,7 @@
 #include "graph/schedule.hpp"
 #include "graph/storage.hpp"
 #include "runtime/kernel_set.hpp"
+#include "runtime/live_numbers.hpp"
 #include "runtime/memory_plan.hpp"
 #include "runtime/operation.hpp"
 
@@ -57,6 +58,9 @@ public:
     const Storage storage;
     const std::shared_ptr<KernelSet> kernel_set;
     KernelSet& kernels = *kernel_set;
+    LiveNumbers live{*graph};
+    /// Null for a program without caches.
+    const Kernel* cache_mover = nullptr;
 
     std::vector<Sequence> segments;
     /// The constants that inferences read, and after loading, their addresses.

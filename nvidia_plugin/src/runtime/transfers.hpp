@@ -1,0 +1,29 @@
+// The tensors that cross a segment's border, and copies of them outside any CUDA Graph.
+#pragma once
+
+#include <openvino/runtime/tensor.hpp>
+#include <variant>
+
+#include "runtime/stream.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// A dense tensor in device memory.
+struct DeviceTensor {
+    ov::Shape shape;
+    CUdeviceptr address;
+    size_t bytes;
+};
+
+using Argument = std::variant<ov::Tensor, DeviceTensor>;
+
+const ov::Shape& shape_of(const Argument& argument);
+void copy_densely(const ov::Tensor& tensor, char* to);
+void copy_on_device(CUdeviceptr to, const DeviceTensor& from, Stream& stream);
+
+/// These wait for the stream where they touch the device.
+std::vector<char> bytes_of(const Argument& argument, Stream& stream);
+std::vector<char> download(const DeviceTensor& tensor, Stream& stream);
+void upload(CUdeviceptr to, const void* from, size_t bytes, Stream& stream);
+
+} // namespace ov::nvidia_gpu
