@@ -4,6 +4,8 @@
 
 #include <cublasLt.h>
 
+#include "libraries/data_type.hpp"
+
 #define CUBLAS_FUNCTION(name) NVIDIA_FUNCTION(cuda::cublas, name)
 #define CUBLAS_CALL(name, ...) check(CUBLAS_FUNCTION(name)(__VA_ARGS__), #name)
 
@@ -53,12 +55,6 @@ struct Problem {
         return key;
     }
 };
-
-cudaDataType data_type(Type type) {
-    if (type.size() == 2)
-        return type == element::f16 ? CUDA_R_16F : CUDA_R_16BF;
-    return type == element::f32 ? CUDA_R_32F : CUDA_R_64F;
-}
 
 uint32_t epilogue_flags(const Epilogue& epilogue) {
     const cublasLtEpilogue_t table[][2] = {{CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS},
@@ -118,20 +114,13 @@ public:
     }
 
     void run(const cublasLtMatmulHeuristicResult_t& choice, const Addresses& at, Stream& stream) {
-        const double doubles[] = {0, 1};
-        const float singles[] = {0, 1};
-        const auto scale = [&](bool one) {
-            return problem_.type == element::f64 ? static_cast<const void*>(doubles + one)
-                                                 : singles + one;
-        };
-        const auto pointer = [](CUdeviceptr address) { return reinterpret_cast<void*>(address); };
         const bool residual = problem_.epilogue.residual;
         set_bias(at);
-        CUBLAS_CALL(cublasLtMatmul, handle_.get(), operation_.get(), scale(true),
-                    pointer(at.weights), a_.get(), pointer(at.data), b_.get(), scale(residual),
-                    pointer(residual ? at.residual : at.result), d_.get(), pointer(at.result),
-                    d_.get(), &choice.algo, stream.workspace().data(), stream.workspace().size(),
-                    stream.get());
+        CUBLAS_CALL(cublasLtMatmul, handle_.get(), operation_.get(), factor(problem_.type, true),
+                    pointer(at.weights), a_.get(), pointer(at.data), b_.get(),
+                    factor(problem_.type, residual), pointer(residual ? at.residual : at.result),
+                    d_.get(), pointer(at.result), d_.get(), &choice.algo, stream.workspace().data(),
+                    stream.workspace().size(), stream.get());
     }
 
 private:
