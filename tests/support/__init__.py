@@ -28,6 +28,11 @@ def random(*shape, dtype=np.float32, seed=0):
     return np.asarray(generator.integers(low, 2 if dtype is bool else 10, shape), dtype)
 
 
+def real(value):
+    """A scalar for a node's operators, which take NumPy's scalars for integers."""
+    return ops.constant(np.float32(value))
+
+
 def build(function, *arrays, dynamic=False):
     """The model that `function` makes from one parameter for each array.
 

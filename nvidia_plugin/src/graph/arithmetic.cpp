@@ -1,5 +1,7 @@
 #include "graph/arithmetic.hpp"
 
+#include <cmath>
+
 #include "graph/plain.hpp"
 
 namespace ov::nvidia_gpu {
@@ -37,6 +39,36 @@ Value convert(Value x, Type type) {
     return map(truncates ? expression::to_integer : expression::convert, {x}, type);
 }
 
+/// Few results of many terms would occupy only a few blocks, so chunks of the terms are reduced
+/// first. Null where that is not worth a second kernel.
+static Value reduce_in_chunks(Reduce::Kind kind, Value x, const Axes& axes, const Dims& result) {
+    const size_t first = axes.front();
+    const Dims before = part(x.dims(), 0, first), after = part(x.dims(), axes.back() + 1);
+    const Dims reduced = pick(x.dims(), axes);
+    // With an innermost axis that stays, a chunk is one thread's work, and otherwise a block's.
+    const bool columns = count(after) != 1;
+    const int64_t chunk = columns ? 64 : 4096;
+    if (axes.back() - first + 1 != axes.size() ||
+        typical_count(reduced) < (columns ? 8192 : 65536) ||
+        typical_count(result) >= (columns ? 16384 : 128))
+        return {};
+    const Expr terms = count(reduced), chunks = ceil_div(terms, chunk);
+    const Dims dims = join(before, {chunks, chunk}, after);
+    Coordinates at = indices(dims);
+    at[first] = at[first] * chunk + at[first + 1];
+    at.erase(at.begin() + first + 1);
+    const double identities[] = {0, 1, -INFINITY, INFINITY};
+    const Value padded = view_or(reshape(x, join(before, {terms}, after)), dims, at,
+                                 less(at[first], terms), literal_like(x, identities[kind]));
+    Graph& graph = x.graph();
+    const Dims partial_dims = join(before, {chunks, 1}, after);
+    const Value partial = graph.add(Reduce{kind, {first + 1}}, {padded}, x.type(), partial_dims);
+    const Type wide = x.type().is_real() && x.type().size() == 2 ? element::f32 : x.type();
+    const Value stored = graph.add(Store{wide}, {partial}, x.type(), partial_dims);
+    return reshape(
+        graph.add(Reduce{kind, {first}}, {stored}, x.type(), join(before, {1, 1}, after)), result);
+}
+
 Value reduce(Reduce::Kind kind, Value x, Axes axes) {
     axes.erase(std::remove_if(axes.begin(), axes.end(), [&](size_t k) { return x.dim(k) == 1; }),
                axes.end());
@@ -50,7 +82,9 @@ Value reduce(Reduce::Kind kind, Value x, Axes axes) {
     Dims dims = x.dims();
     for (size_t axis : axes)
         dims[axis] = 1;
-    return transpose(x.graph().add(Reduce{kind, axes}, {x}, x.type(), dims), inverse(order));
+    const Value chunked = reduce_in_chunks(kind, x, axes, dims);
+    return transpose(chunked ? chunked : x.graph().add(Reduce{kind, axes}, {x}, x.type(), dims),
+                     inverse(order));
 }
 
 Value mean(Value x, const Axes& axes) {

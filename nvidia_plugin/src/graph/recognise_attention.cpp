@@ -1,6 +1,7 @@
 #include "graph/arithmetic.hpp"
 #include "graph/host_values.hpp"
 #include "graph/passes.hpp"
+#include "graph/strided.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -16,8 +17,11 @@ struct Scores {
 class Matcher {
 public:
     Value match(Value probabilities, Value transposed_value) {
-        const Value logits = softmax_input(unwrap(probabilities));
-        const auto scores = logits ? match_scores(logits) : std::nullopt;
+        const Value outer = unwrap(probabilities);
+        const Value logits = softmax_input(regroups_batch(outer) ? unwrap(outer.input(0)) : outer);
+        auto scores = logits ? match_scores(logits) : std::nullopt;
+        if (regroups_batch(outer))
+            scores = regrouped(scores, outer);
         if (!scores)
             return {};
         auto [query, key, scale, mask] = *scores;
@@ -50,6 +54,24 @@ private:
                 return false;
         }
         return true;
+    }
+
+    /// Some models merge the batch and the heads for the matmuls, and part them for the mask.
+    static bool regroups_batch(Value v) {
+        return v.as<View>() && v.rank() >= 2 && v.input(0).rank() >= 2 && is_dense(v) &&
+               v.dim(-1) == v.input(0).dim(-1) && v.dim(-2) == v.input(0).dim(-2);
+    }
+
+    static std::optional<Scores> regrouped(std::optional<Scores> scores, Value reshaped) {
+        const auto batch = [](Value v) { return part(v.dims(), 0, v.rank() - 2); };
+        for (Value* operand : scores ? std::vector{&scores->query, &scores->key, &scores->mask}
+                                     : std::vector<Value*>())
+            if (*operand) {
+                const Dims matrix = part(operand->dims(), operand->rank() - 2);
+                *operand = reshape(broadcast(*operand, join(batch(reshaped.input(0)), matrix)),
+                                   join(batch(reshaped), matrix));
+            }
+        return scores;
     }
 
     /// Looks through broadcasts and changes of floating-point precision.
@@ -109,7 +131,7 @@ private:
     }
 
     std::optional<Scores> match_scores(Value v, int depth = 0) {
-        constexpr int longest_chain = 6;
+        constexpr int longest_chain = 8;
         const size_t mark = matched_.size();
         const auto scores = depth < longest_chain ? match_step(unwrap(v), depth + 1) : std::nullopt;
         if (!scores)
@@ -120,6 +142,17 @@ private:
     std::optional<Scores> match_step(Value v, int depth) {
         if (v.as<MatMul>())
             return Scores{v.input(0), v.input(1)};
+        if (regroups_batch(v))
+            return regrouped(match_scores(v.input(0), depth), v);
+        // A floor under the masked scores, which the mask can carry as it swallows any score.
+        if (const auto floor =
+                v.is_map(expression::maximum) ? host_.uniform(v.input(1)) : std::nullopt;
+            floor && *floor < -1e30) {
+            auto scores = match_scores(v.input(0), depth);
+            if (scores && scores->mask)
+                scores->mask = maximum(scores->mask, literal_like(scores->mask, *floor));
+            return scores;
+        }
         if (const auto scaled = scaling(v)) {
             auto scores = match_scores(scaled->first, depth);
             if (scores) {

@@ -24,6 +24,8 @@ struct Cost {
 };
 
 constexpr int costly = 1000;
+/// What a load counts, unless it is of one byte. A pixel's Y, U and V cost less than its float.
+constexpr int word = 4;
 
 bool always_inlined(Value v) { return v.as<View>() || v.as<Literal>() || v.as<Formula>(); }
 bool lies_in_memory(Value v) {
@@ -60,7 +62,7 @@ public:
 private:
     Cost cost(Value v) const {
         if (lies_in_memory(v))
-            return {1, 0};
+            return {v.type().size() == 1 ? 1 : word, 0};
         if (const auto* op = v.as<Reduce>())
             return {costly, costly, pick(v.input(0).dims(), op->axes)};
         Cost total;
@@ -113,6 +115,8 @@ private:
             const Step& step = steps_[site.step];
             if (step.members.size() > most_members || (v->constant && !step.root->constant))
                 return own.loads == 0 && own.operations <= 8;
+            if (loses_its_row(v, site))
+                return false;
             reads += site.reads;
         }
         const bool repeated = reads > typical_count(v.dims()) * 1.01;
@@ -121,13 +125,40 @@ private:
         if (!own.reduces.empty() && (repeated || v.as<Reduce>()))
             return sites.size() == 1 && join_row(v, sites[0]);
         return sites.size() <= most_sites &&
-               (!repeated || (own.loads <= 1 && own.operations <= 8) ||
+               (!repeated || (own.loads <= word && own.operations <= 8) ||
                 (reads <= cheaper_than_a_launch && own.operations <= 32));
     }
 
-    /// Makes the site's kernel work in rows, if `v` has one element for each of them.
+    /// Whether `v` normalises rows that the site's kernel cannot reduce. One kernel for `v` is then
+    /// less than one for each of its reductions.
+    bool loses_its_row(Value v, const Site& site) const {
+        return v.as<Map>() && std::any_of(v->inputs.begin(), v->inputs.end(), [&](Value input) {
+                   const Value base = base_of(input);
+                   const Dims& row = costs_.at(base).reduces;
+                   if (base == input || row.empty() ||
+                       count(base.dims()) * count(row) != count(v.dims()))
+                       return false;
+                   const Coordinates at = substitute(input.as<View>()->at, site.at);
+                   return !row_axes(base, {site.step, at, site.reads, site.nested});
+               });
+    }
+
+    /// Makes the site's kernel work in rows, if it can.
     bool join_row(Value v, const Site& site) {
+        const std::optional<Axes> axes = row_axes(v, site);
+        if (!axes)
+            return false;
         Step& step = steps_[site.step];
+        step.row = costs_.at(v).reduces;
+        step.row_axes = *axes;
+        if (v.as<Reduce>())
+            step.row_reductions[v] = site.at;
+        return true;
+    }
+
+    /// The axes along the rows of the site's kernel, if `v` can have one element for each row.
+    std::optional<Axes> row_axes(Value v, const Site& site) const {
+        const Step& step = steps_[site.step];
         const auto used = [&](size_t id) {
             return std::any_of(site.at.begin(), site.at.end(),
                                [id](const Expr& e) { return e.uses_index(id); });
@@ -142,12 +173,8 @@ private:
             typical_count(pick(dims, outer)) > typical_count(v.dims()) ||
             (!step.row.empty() && (step.row != row || step.row_axes != inner)) ||
             std::any_of(row_ids.begin(), row_ids.end(), used))
-            return false;
-        step.row = row;
-        step.row_axes = inner;
-        if (v.as<Reduce>())
-            step.row_reductions[v] = site.at;
-        return true;
+            return std::nullopt;
+        return inner;
     }
 
     /// The first step to read `v`, if that is a kernel which passes over all of it in order.
@@ -163,7 +190,7 @@ private:
         constexpr size_t most_outputs = 8;
         const bool fits = alone && !first.nested && !is_opaque(step.root) && !v->constant &&
                           step.side_outputs.size() < most_outputs && v.dims() == step.root.dims() &&
-                          first.at == indices(v.dims());
+                          first.at == indices(v.dims()) && !loses_its_row(v, first);
         return fits ? &first : nullptr;
     }
 

@@ -1,0 +1,140 @@
+"""The attention kernels, and the spellings that reach them."""
+
+import numpy as np
+import openvino.opset16 as ops
+import pytest
+import torch
+
+from support import BF16, F16, STRICT, check, random, real, step_counts, steps
+
+MODES = {"strict": (STRICT, 1e-5), "tf32": ({}, 3e-3), "f16": (F16, 3e-3), "bf16": (BF16, 3e-2)}
+LOWEST = np.finfo(np.float32).min
+
+
+def operands(queries, keys, features=32, value_features=32, heads=2, key_heads=None):
+    key_heads = key_heads or heads
+    return [
+        random(2, heads, queries, features),
+        random(2, key_heads, keys, features, seed=1),
+        random(2, key_heads, keys, value_features, seed=2),
+    ]
+
+
+def reference(*arrays, **options):
+    tensors = [torch.from_numpy(a if a.dtype == bool else np.float64(a)) for a in arrays]
+    return torch.nn.functional.scaled_dot_product_attention(*tensors, **options).numpy()
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "sizes", [(70, 131, 64, 64), (1, 300, 64, 64), (3, 9, 40, 24), (17, 5, 128, 128), (9, 9, 7, 5)]
+)
+def test_sizes_with_a_mask(sizes, mode):
+    arrays = [*operands(*sizes), random(2, 1, sizes[0], sizes[1], seed=3)]
+    config, tolerance = MODES[mode]
+    check(
+        ops.scaled_dot_product_attention,
+        arrays,
+        reference(*arrays),
+        config=config,
+        tolerance=tolerance,
+    )
+
+
+@pytest.mark.parametrize("mode", ["strict", "f16"])
+@pytest.mark.parametrize(("queries", "keys"), [(150, 150), (2, 40)])
+def test_causal(queries, keys, mode):
+    arrays, (config, tolerance) = operands(queries, keys), MODES[mode]
+    check(
+        lambda *x: ops.scaled_dot_product_attention(*x, causal=True),
+        arrays,
+        reference(*arrays, is_causal=True),
+        dynamic=[0, 2],
+        config=config,
+        tolerance=tolerance,
+    )
+
+
+@pytest.mark.parametrize(("queries", "features"), [(20, 32), (2, 32), (20, 160)])
+@pytest.mark.parametrize("mode", ["strict", "f16"])
+def test_a_query_with_every_key_masked_gives_zeros(queries, features, mode):
+    mask = random(queries, 80) > 0
+    mask[1] = False
+    mask[0, :70] = False
+    arrays, (config, tolerance) = [*operands(queries, 80, features), mask], MODES[mode]
+    expected = np.nan_to_num(reference(*arrays))
+    check(ops.scaled_dot_product_attention, arrays, expected, config=config, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("queries", [1, 30])
+def test_grouped_heads_are_not_copied(queries):
+    q, k, v = operands(queries, 50, heads=6, key_heads=2)
+
+    def repeated(x):
+        spread = ops.broadcast(ops.unsqueeze(x, 2), np.int64([2, 2, 3, 50, 32]))
+        return ops.reshape(spread, np.int64([2, 6, 50, 32]), False)
+
+    def model(q, k, v):
+        attended = ops.scaled_dot_product_attention(q, repeated(k), repeated(v))
+        return ops.transpose(attended, np.int64([0, 2, 1, 3]))
+
+    compiled = check(model, [q, k, v], reference(q, k, v, enable_gqa=True).swapaxes(1, 2))
+    assert step_counts(compiled) == {"ScaledDotProductAttention": 1}
+
+
+def scale_after(q, k, mask):
+    return ops.matmul(q, k, False, True) / real(32**0.5) + mask
+
+
+def scale_both_before(q, k, mask):
+    root = real(32**-0.25)
+    return mask + ops.matmul(
+        q * root, ops.transpose(k, np.int64([0, 1, 3, 2])) * root, False, False
+    )
+
+
+def select_mask(q, k, mask):
+    scores = ops.matmul(q, k, False, True) * real(32**-0.5)
+    return ops.select(ops.equal(mask, np.float32(0)), scores, LOWEST)
+
+
+def merged_batch(q, k, mask):
+    flat_q = ops.reshape(q, np.int64([4, 12, 32]), False)
+    flat_k = ops.reshape(k, np.int64([4, 20, 32]), False)
+    scores = ops.matmul(flat_q * real(32**-0.5), flat_k, False, True)
+    return ops.maximum(ops.reshape(scores, np.int64([2, 2, 12, 20]), False) + mask, LOWEST)
+
+
+@pytest.mark.parametrize("dynamic", [False, [0, 2]], ids=["static", "dynamic"])
+@pytest.mark.parametrize("scores", [scale_after, scale_both_before, select_mask, merged_batch])
+def test_spelled_out_attention_is_recognised(scores, dynamic):
+    mask = np.where(np.arange(20) < np.array([20, 7])[:, None, None, None], np.float32(0), LOWEST)
+    arrays = [*operands(12, 20), mask]
+
+    def model(q, k, v, mask):
+        return ops.matmul(ops.softmax(scores(q, k, mask), -1), v, False, False)
+
+    counts = step_counts(check(model, arrays, reference(*arrays), dynamic=dynamic))
+    assert counts["ScaledDotProductAttention"] == 1
+    assert "MatMul" not in counts
+
+
+def implementation(compiled):
+    return next(s["primitiveType"] for s in steps(compiled) if s["layerType"].endswith("Attention"))
+
+
+def test_16_bit_attention_uses_tensor_cores():
+    arrays = operands(40, 40)
+    compiled = check(
+        ops.scaled_dot_product_attention, arrays, reference(*arrays), config=F16, tolerance=3e-3
+    )
+    assert implementation(compiled) == "attention_tensor_cores"
+
+
+def test_tensor_cores_that_disagree_with_the_plain_kernel_are_not_used(simulator):
+    arrays = operands(40, 40)
+    with simulator.wrong_mma():
+        compiled = check(
+            ops.scaled_dot_product_attention, arrays, reference(*arrays), config=F16, tolerance=3e-3
+        )
+    assert implementation(compiled) == "attention_plain"

@@ -1,0 +1,146 @@
+"""If, Loop and TensorIterator."""
+
+import numpy as np
+import openvino as ov
+import openvino.opset16 as ops
+import pytest
+
+from support import assert_close, build, compile_on_gpu, random, step_counts
+
+
+def body(function, *shapes):
+    parameters = [ops.parameter(shape, dtype) for shape, dtype in shapes]
+    return ov.Model([ops.result(y) for y in function(*parameters)], parameters)
+
+
+def branch(condition, x, then_function, else_function):
+    node = ops.if_op(condition)
+    node.set_arguments([condition.output(0)])
+    bodies = [
+        body(f, (x.get_output_partial_shape(0), np.float32)) for f in (then_function, else_function)
+    ]
+    node.set_then_body(bodies[0])
+    node.set_else_body(bodies[1])
+    node.set_input(x.output(0), *(b.get_parameters()[0] for b in bodies))
+    return node.set_output(*(b.get_results()[0] for b in bodies))
+
+
+def loop(trips, model, carried, invariant=(), stacked=()):
+    """The body takes the iteration, `carried` and `invariant`. It gives the condition first."""
+    node = ops.loop(trips, ops.constant(True))
+    node.set_function(model)
+    node.set_special_body_ports([0, 0])
+    parameters, results = model.get_parameters(), model.get_results()
+    for k, x in enumerate(carried, 1):
+        node.set_merged_input(parameters[k], x.output(0), results[k].output(0))
+    for k, x in enumerate(invariant, 1 + len(carried)):
+        node.set_invariant_input(parameters[k], x.output(0))
+    outputs = [node.get_iter_value(results[k].output(0), -1) for k in range(1, 1 + len(carried))]
+    outputs += [node.get_concatenated_slices(results[k].output(0), 0, 1, 1, -1, 0) for k in stacked]
+    node.validate_and_infer_types()
+    return outputs
+
+
+def test_branches_of_different_shapes():
+    def model(x):
+        positive = ops.greater(ops.reduce_sum(x, np.int64([0, 1])), np.float32(0))
+        return ops.negative(
+            branch(positive, x, lambda x: [ops.concat([x, x], 0)], lambda x: [ops.abs(x)])
+        )
+
+    x = abs(random(3, 4))
+    compiled = compile_on_gpu(build(model, x, dynamic=[0]))
+    for sign in [1, -1, 1, 1, -1, -1]:
+        assert_close(compiled(sign * x).to_tuple(), -np.tile(x, (2, 1)) if sign > 0 else -x)
+
+
+def test_a_known_condition_leaves_only_its_branch():
+    x = random(3, 4)
+    model = build(
+        lambda x: branch(ops.constant(False), x, lambda x: [ops.exp(x)], lambda x: [ops.abs(x)]), x
+    )
+    compiled = compile_on_gpu(model)
+    assert_close(compiled(x).to_tuple(), abs(x))
+    assert step_counts(compiled) == {"Eltwise": 1}
+
+
+def test_branches_of_different_ranks():
+    def model(condition, x):
+        return branch(condition, x, lambda x: [ops.reduce_max(x, 0)], lambda x: [ops.abs(x)])
+
+    x = random(3, 4)
+    compiled = compile_on_gpu(build(model, np.array(True), x))
+    assert_close(compiled([np.array(True), x]).to_tuple(), x.max(0))
+    assert_close(compiled([np.array(False), x]).to_tuple(), abs(x))
+
+
+def counting_loop(trips, x, limit):
+    """Doubles x and adds the iteration's number while it stays below the limit."""
+
+    def step(number, x, limit):
+        grown = x + x + ops.convert(number, np.float32)
+        return [
+            ops.less(ops.reduce_max(grown, np.int64([0, 1])), limit),
+            grown,
+            ops.negative(grown),
+        ]
+
+    model = body(step, ([], np.int64), ([1, 2], np.float32), ([], np.float32))
+    return loop(trips, model, [x], [limit], stacked=[2])
+
+
+@pytest.mark.parametrize(("trips", "limit"), [(5, 1e9), (-1, 100), (0, 1e9), (90, 1e30)])
+def test_a_loop_ends_by_count_or_by_condition(trips, limit):
+    arrays = [np.int64(trips).reshape(()), np.float32([[1, 2]]), np.array(limit, np.float32)]
+    x, history = arrays[1], np.zeros((0, 2))
+    while len(history) != trips and x.max() < limit:
+        x = 2 * x + len(history)
+        history = np.concatenate([history, -x])
+    assert_close(compile_on_gpu(build(counting_loop, *arrays))(arrays).to_tuple(), [x, history])
+
+
+def test_a_carried_tensor_may_grow_and_two_may_swap():
+    def step(_, a, b):
+        return [ops.constant(True), b, ops.concat([a, b], 0)]
+
+    def model(a, b):
+        shapes = ([], np.int64), ([-1], np.float32), ([-1], np.float32)
+        return loop(ops.constant(np.int64(6)), body(step, *shapes), [a, b])
+
+    inputs = a, b = [random(1), random(2)]
+    for _ in range(6):
+        a, b = b, np.concatenate([a, b])
+    assert_close(compile_on_gpu(build(model, *inputs, dynamic=True))(inputs).to_tuple(), [a, b])
+
+
+def test_a_loop_that_cannot_end_is_an_error():
+    endless = body(lambda _, x: [ops.constant(True), ops.abs(x)], ([], np.int64), ([2], np.float32))
+    compiled = compile_on_gpu(
+        build(lambda x: loop(ops.constant(np.int64(-1)), endless, [x]), random(2))
+    )
+    with pytest.raises(RuntimeError, match="would never end"):
+        compiled(random(2))
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_an_iterator_slices_and_concatenates(backward, simulator):
+    step = body(lambda x, total: [x + total], ([2, 1, 3], np.float32), ([2, 1, 3], np.float32))
+    order = (-1, -1, 1, 0, 1) if backward else (0, 1, 1, -1, 1)
+
+    def model(x, total):
+        node = ops.tensor_iterator()
+        node.set_body(step)
+        node.set_sliced_input(step.get_parameters()[0], x.output(0), *order)
+        node.set_merged_input(step.get_parameters()[1], total.output(0), step.output(0))
+        output = node.get_concatenated_slices(step.output(0), *order)
+        node.validate_and_infer_types()
+        return output
+
+    x, zero = random(2, 40, 3), np.zeros((2, 1, 3), np.float32)
+    expected = np.flip(np.flip(x, 1).cumsum(1), 1) if backward else x.cumsum(1)
+    compiled = compile_on_gpu(build(model, x, zero))
+    for _ in range(3):
+        before = simulator.counters()
+        assert_close(compiled([x, zero]).to_tuple(), expected)
+    # The host reads the trip count and the condition, and then waits only for the results.
+    assert (simulator.counters() - before).stream_waits == 3
