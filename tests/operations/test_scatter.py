@@ -19,7 +19,7 @@ def test_scatter_update_keeps_the_last_duplicate(shape, dynamic):
     data, at, updates = random(2, 6, 3), positions(6, *shape), random(2, *shape, 3, seed=1)
     expected = data.copy()
     for k in np.ndindex(shape):
-        expected[:, at[k]] = updates[:, *k]
+        expected[:, at[k]] = updates[(slice(None), *k)]
     check(lambda *x: ops.scatter_update(*x, -2), [data, at, updates], expected, dynamic=dynamic)
 
 
@@ -51,7 +51,7 @@ def test_scatter_nd_reductions(dynamic):
     expected = [data.astype(np.float64) for _ in functions]
     for result, function in zip(expected, functions.values(), strict=True):
         for k in np.ndindex(2, 9):
-            result[*at[k]] = function(result[*at[k]], updates[k])
+            result[tuple(at[k])] = function(result[tuple(at[k])], updates[k])
     check(
         lambda *x: [ops.scatter_nd_update(*x, name) for name in functions],
         [data, at, updates],
