@@ -1,0 +1,97 @@
+"""SmolLM2 through Optimum and OpenVINO GenAI. docs/language-models.md says how to run these."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import F16, STRICT, compile_on_gpu, steps
+
+pytestmark = pytest.mark.large
+
+NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROMPT = "The three largest planets are"
+NEW_TOKENS = 12
+EXACT_CPU = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    "KV_CACHE_PRECISION": "f32",
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0,
+}
+
+
+@pytest.fixture(scope="module", params=["fp16", "int4"])
+def folder(request, tmp_path_factory):
+    pytest.importorskip("optimum.intel")
+    folder = tmp_path_factory.mktemp("smollm") / request.param
+    options = ["--group-size", "64"] if request.param == "int4" else []
+    export = ["export", "openvino", "-m", NAME, "--weight-format", request.param, *options, folder]
+    subprocess.run([Path(sys.executable).with_name("optimum-cli"), *export], check=True)
+    return folder
+
+
+def generate(model, prompts=(PROMPT,), **options):
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(NAME, padding_side="left")
+    inputs = tokenizer(list(prompts), return_tensors="pt", padding=True)
+    return model.generate(**inputs, max_new_tokens=NEW_TOKENS, do_sample=False, **options).tolist()
+
+
+def optimum(folder, device, config):
+    from optimum.intel import OVModelForCausalLM
+
+    return OVModelForCausalLM.from_pretrained(folder, device=device, ov_config=config)
+
+
+def reference(folder):
+    """PyTorch, or for int4 weights, which it does not have, OpenVINO's CPU device."""
+    from transformers import AutoModelForCausalLM
+
+    if folder.name == "int4":
+        return optimum(folder, "CPU", EXACT_CPU)
+    return AutoModelForCausalLM.from_pretrained(NAME, dtype="float32")
+
+
+def test_optimum_gives_the_reference_tokens(folder):
+    ours, theirs = optimum(folder, "NVIDIA", STRICT), reference(folder)
+    for options in [{}, {"num_beams": 3}, {"prompts": [PROMPT, "Once upon a time, in a far land"]}]:
+        assert generate(ours, **options) == generate(theirs, **options)
+
+
+def test_genai_gives_the_tokens_of_the_cpu_in_a_chat(folder):
+    genai = pytest.importorskip("openvino_genai")
+
+    def chat(device, config):
+        pipeline = genai.LLMPipeline(folder, device, **config)
+        pipeline.start_chat()
+        questions = ["Name a planet.", "And another?"]
+        return [pipeline.generate(q, max_new_tokens=NEW_TOKENS, do_sample=False) for q in questions]
+
+    assert chat("NVIDIA", STRICT) == chat("CPU", EXACT_CPU | {"ATTENTION_BACKEND": "SDPA"})
+
+
+def test_the_example(folder):
+    pytest.importorskip("openvino_genai")
+    example = Path(__file__).parents[1] / "examples" / "generate.py"
+    assert "Paris" in subprocess.check_output([sys.executable, example, folder], text=True)
+
+
+def test_a_decode_step_is_one_launch(folder, simulator, record_property):
+    compiled = compile_on_gpu(folder / "openvino_model.xml", F16)
+    request = compiled.create_infer_request()
+    for position in range(6):
+        before = simulator.counters()
+        inputs = {
+            "input_ids": [[100 + position]],
+            "attention_mask": np.ones((1, position + 1), np.int64),
+            "position_ids": [[position]],
+            "beam_idx": np.int32([0]),
+        }
+        logits = request.infer(inputs)[0]
+        used = simulator.counters() - before
+    assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
+    assert used.copied_bytes < logits.nbytes + 4096
+    record_property("steps", len(steps(compiled)))
+    assert folder.name == "int4" or len(steps(compiled)) <= 280
