@@ -112,16 +112,37 @@ def test_siblings_merge_where_they_are_compressed_alike(last, kernels):
     assert sorted(implementations(compiled)) == ["generated"] + ["packed_matmul"] * kernels
 
 
-def test_transposed_weights_and_strided_data():
+@pytest.mark.parametrize(
+    ("offset", "expected"), [(8, ["packed_matmul"]), (3, ["generated", "packed_matmul"])]
+)
+def test_transposed_weights_and_strided_data(offset, expected):
     codes, scales = random(96, 48, dtype=np.int8), random(48)
-    x = random(2, 5, 96)
+    x = random(2, 112)
     node = ops.multiply(ops.constant(scales), ops.convert(codes, "f32"))
     compiled = check(
-        lambda x: ops.matmul(ops.gather(x, 4, 1), node, False, False),
+        lambda x: ops.matmul(ops.slice(x, [offset], [offset + 96], [1], [1]), node, False, False),
         [x],
-        x[:, 4] @ (codes * scales.astype(np.float64)),
+        x[:, offset : offset + 96] @ (codes * scales.astype(np.float64)),
     )
-    assert implementations(compiled)[-1] == "packed_matmul"
+    assert implementations(compiled) == expected
+
+
+@pytest.mark.parametrize("name", ["f4e2m1", "codebook"])
+def test_scales_that_are_codes_themselves(name):
+    generator = np.random.default_rng(0)
+    codes, powers = generator.integers(0, 16, (48, 3, 32)), generator.integers(120, 128, (48, 3, 1))
+    if name == "codebook":
+        table = random(16)
+        node = ops.gather(table, ops.convert(packed_constant("u4", codes), "u8"), 0)
+    else:
+        table, node = numbers(name, np.arange(16)), ops.convert(packed_constant(name, codes), "f32")
+    node = ops.reshape(
+        ops.convert(packed_constant("f8e8m0", powers), "f32") * node, [48, 96], False
+    )
+    x, weights = random(3, 96), (table[codes] * 2.0 ** (powers - 127)).reshape(48, 96)
+    assert implementations(check(lambda x: linear(x, node), [x], x @ weights.T)) == [
+        "packed_matmul"
+    ]
 
 
 def test_a_batch_of_matrices_is_unpacked_in_each_inference():
@@ -164,3 +185,21 @@ def test_a_tied_embedding_lies_once_in_device_memory(simulator, name, group, bit
     assert_close(compiled(tokens).to_tuple(), table[tokens] @ table.T, 2e-3)
     activations = 16 << 10
     assert (simulator.counters() - before).live_device_bytes < table.size * bits / 8 + activations
+
+
+@pytest.mark.parametrize(("config", "tolerance"), [({}, 0), (F16, 1e-3)])
+@pytest.mark.parametrize("rows", [1, 12])
+def test_dynamic_quantization_multiplies_as_reals(rows, config, tolerance):
+    generator = np.random.default_rng(0)
+    x, zero = generator.integers(0, 256, (1, rows, 96), np.uint8), np.array(3, np.uint8)
+    codes = generator.integers(0, 128, (96, 48), np.int8)
+    scale = np.float32(2**-10)
+
+    def model(x, zero):
+        weights = ops.convert(codes, "i32") - ops.convert(ops.constant(np.int8(-2)), "i32")
+        sums = ops.matmul(ops.convert(x, "i32") - ops.convert(zero, "i32"), weights, False, False)
+        return ops.multiply(ops.convert(sums, "f32"), scale)
+
+    expected = (x - 3.0) @ (codes + 2.0) * scale
+    compiled = check(model, [x, zero], expected, dynamic=[1], config=config, tolerance=tolerance)
+    assert "packed_matmul" in implementations(compiled)

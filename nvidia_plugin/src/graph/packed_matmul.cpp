@@ -15,6 +15,11 @@ enum Number { HasBias, HasResidual, Activation };
 
 Expr row_count(const Dims& dims) { return count(part(dims, 0, dims.size() - 1)); }
 
+bool suits_wide_loads(const Matrices& data) {
+    return data.row_major && divisible(data.offset, 8) &&
+           (data.leading == data.columns || divisible(data.leading, 8));
+}
+
 std::vector<Expr> strides(Value matrix) {
     return {matrix.dim(0) == 1 ? 0 : matrix.dim(1), matrix.dim(1) != 1};
 }
@@ -27,8 +32,9 @@ Value packed_matmul(Value product, const CompressedWeights& weights, Value unpac
     Graph& graph = product.graph();
     const Epilogue& epilogue = product.as<MatMul>()->epilogue;
     Value x = product.input(0);
-    if (!is_dense(x))
+    if (!suits_wide_loads(as_matrices(x, true).value()))
         x = graph.add(Store{storage}, {x}, x.type(), x.dims());
+    const Matrices data = as_matrices(x, true).value();
 
     const Packing packing = weights.format.packing;
     const Expr rows = row_count(x.dims()), columns = product.dim(-1);
@@ -44,11 +50,11 @@ Value packed_matmul(Value product, const CompressedWeights& weights, Value unpac
              packing.bits, packing.is_signed, bool(weights.table), depth, weights.format.group,
              chunk, team, rows.constant().value_or(most_rows), columns_per_team})
         function += ", " + std::to_string(number);
-    const Routine routine{
-        header, function + ">",
-        join({epilogue.bias, epilogue.residual, int64_t(epilogue.activation), rows, columns},
-             strides(weights.scales), strides(weights.zero_points)),
-        ceil_div(columns, columns_per_team * threads / team), threads};
+    const Routine routine{header, function + ">",
+                          join({epilogue.bias, epilogue.residual, int64_t(epilogue.activation),
+                                rows, columns, data.offset, data.leading},
+                               strides(weights.scales), strides(weights.zero_points)),
+                          ceil_div(columns, columns_per_team * threads / team), threads};
     return graph.add(routine,
                      {x, unpacked ? unpacked : x, epilogue.bias ? product.input(2) : x,
                       epilogue.residual ? product->inputs.back() : x, weights.bytes,

@@ -5,6 +5,8 @@
 
 namespace ov::nvidia_gpu {
 
+/// Turns a matmul of 8-bit integers that is converted to f32 into a matmul of reals.
+void recognise_quantized_matmul(Graph& graph);
 /// Turns matmul, scale, mask, softmax, matmul into one attention.
 void recognise_attention(Graph& graph);
 /// Moves scales, biases, residuals and activations into the matmul or convolution before them.
@@ -22,6 +24,7 @@ void gather_from_compressed(Graph& graph);
 void multiply_by_compressed(Graph& graph, const Precision& precision);
 
 inline void optimise(Graph& graph, const Precision& precision) {
+    recognise_quantized_matmul(graph);
     recognise_attention(graph);
     // The bias must join the matmul before the GELU shows, and the GELU can join it after that.
     fuse_epilogues(graph, precision);

@@ -26,9 +26,9 @@ template <class T, int Bits, bool Signed, bool Tabled, int Depth, int Group, int
 DEVICE void packed_matmul(T* result, const void* data, const void* /* unpacked */, const void* bias,
                           const void* residual, const void* bytes, const void* table,
                           const Scale* scales, const Zero* zero_points, i64 has_bias,
-                          i64 has_residual, i64 activation, i64 rows, i64 columns,
-                          i64 scale_per_column, i64 scale_per_group, i64 zero_per_column,
-                          i64 zero_per_group) {
+                          i64 has_residual, i64 activation, i64 rows, i64 columns, i64 data_offset,
+                          i64 data_per_row, i64 scale_per_column, i64 scale_per_group,
+                          i64 zero_per_column, i64 zero_per_group) {
     using Word = typename WordOf<Chunk * Bits>::Type;
     constexpr int per_word = 8 * sizeof(Word) / Bits, words = Chunk / per_word;
     const auto elements = [](const void* tensor) { return static_cast<const T*>(tensor); };
@@ -64,7 +64,7 @@ DEVICE void packed_matmul(T* result, const void* data, const void* /* unpacked *
 #pragma unroll
         for (int row = 0; row < MostRows; ++row)
             if (row < rows) {
-                const auto x = load<Chunk>(elements(data) + i64(row) * Depth + k);
+                const auto x = load<Chunk>(elements(data) + data_offset + row * data_per_row + k);
 #pragma unroll
                 for (int c = 0; c < Columns; ++c) {
                     f32 dot = 0;
