@@ -72,3 +72,18 @@ inline unsigned __umulhi(unsigned x, unsigned y) { return 1ull * x * y >> 32; }
 inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) {
     return static_cast<unsigned __int128>(x) * y >> 64;
 }
+
+/// The C library has none. Bisection on erfc keeps the precision near ±1, and on erf near 0.
+inline double erfinv(double y) {
+    const double size = fabs(y);
+    if (!(size < 1) || y == 0)
+        return size == 1 ? y * __builtin_inf() : y == 0 ? y : __builtin_nan("");
+    double low = 0, high = 7 * size;
+    for (int step = 0; step < 60; ++step) {
+        const double middle = (low + high) / 2;
+        ((size < 0.5 ? erf(middle) < size : erfc(middle) > 1 - size) ? low : high) = middle;
+    }
+    return copysign(high, y);
+}
+inline float erfinv(float y) { return erfinv(double(y)); }
+inline float erfinvf(float y) { return erfinv(y); }

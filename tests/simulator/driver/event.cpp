@@ -29,6 +29,12 @@ const Event& uncaptured_event(CUevent handle) {
     return event;
 }
 
+void reach(const std::shared_ptr<Record>& record) {
+    if (const auto stream = record ? record->stream.lock() : nullptr)
+        while (!record->time && !stream->pending.empty())
+            stream->run_next();
+}
+
 int64_t time_of(CUevent handle) {
     const Event& event = uncaptured_event(handle);
     require(event.latest && !(event.flags & CU_EVENT_DISABLE_TIMING), CUDA_ERROR_INVALID_HANDLE,
@@ -70,10 +76,19 @@ CUresult cuEventSynchronize(CUevent handle) {
         const auto record = uncaptured_event(handle).latest;
         require_no_capture_forbids();
         ++counter("stream_waits");
-        if (const auto stream = record ? record->stream.lock() : nullptr)
-            while (!record->time && !stream->pending.empty())
-                stream->run_next();
+        reach(record);
         current_context();
+    });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
+    return driver_call("cuStreamWaitEvent", [&] {
+        Stream& stream = usable_stream(stream_handle);
+        require(flags == 0, CUDA_ERROR_INVALID_VALUE, "flags are not simulated");
+        if (stream.capture)
+            stream.break_capture("waiting for an event is not simulated");
+        const auto record = uncaptured_event(handle).latest;
+        stream.submit({"a wait", [] {}, 0, [record] { reach(record); }});
     });
 }
 

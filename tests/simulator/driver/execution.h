@@ -12,6 +12,8 @@ struct Work {
     std::function<void()> run;
     // What the work adds to its stream's clock. It is made up, and says nothing of speed.
     int ticks = 1;
+    // Runs first, to bring another stream as far as this work waits for.
+    std::function<void()> await{};
 };
 
 // Runs the work with device memory accessible. A fault becomes the context's sticky error.

@@ -80,6 +80,23 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
     });
 }
 
+CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdeviceptr address) {
+    return driver_call("cuPointerGetAttribute", [&] {
+        const Allocation* allocation = find_allocation(pointer(address));
+        // Asking about an unknown address breaks no rule.
+        if (!allocation || !allocation->holds(pointer(address), 1))
+            throw Failure<CUresult>{CUDA_ERROR_INVALID_VALUE};
+        int& answer = *static_cast<int*>(data);
+        if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            answer = allocation->kind == Allocation::Kind::pinned ? CU_MEMORYTYPE_HOST
+                                                                  : CU_MEMORYTYPE_DEVICE;
+        else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+            answer = &allocation->context - contexts().data();
+        else
+            violate(CUDA_ERROR_INVALID_VALUE, "attribute ", attribute, " is not simulated");
+    });
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* source, size_t bytes, CUstream handle) {
     return driver_call("cuMemcpyHtoDAsync", [&] {
         Stream& stream = usable_stream(handle);

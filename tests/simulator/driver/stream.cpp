@@ -17,6 +17,8 @@ void Stream::submit(Work work, const char* direct_counter) {
 void Stream::run_next() {
     const Work work = std::move(pending.front());
     pending.pop_front();
+    if (work.await)
+        work.await();
     execute(work, *context);
     clock += work.ticks;
 }
