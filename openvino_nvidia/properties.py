@@ -10,10 +10,16 @@ from typing import overload
 
 from openvino import OVAny
 
-__all__ = ["number_of_cuda_graphs", "operation_benchmark", "use_cuda_graph"]
+__all__ = [
+    "cuda_stream",
+    "device_pointer",
+    "number_of_cuda_graphs",
+    "operation_benchmark",
+    "use_cuda_graph",
+]
 
 
-class _ReadOnly(str):
+class _Key(str):
     def __call__(self) -> str:
         return str(self)
 
@@ -37,5 +43,11 @@ use_cuda_graph = _Switch("NVIDIA_USE_CUDA_GRAPH")
 operation_benchmark = _Switch("NVIDIA_OPERATION_BENCHMARK")
 """Whether candidate algorithms are timed, and the fastest is kept. False by default."""
 
-number_of_cuda_graphs = _ReadOnly("NVIDIA_NUMBER_OF_CUDA_GRAPHS")
+number_of_cuda_graphs = _Key("NVIDIA_NUMBER_OF_CUDA_GRAPHS")
 """How many CUDA Graphs a compiled model holds."""
+
+device_pointer = _Key("NVIDIA_DEVICE_POINTER")
+"""The address of a remote tensor's memory."""
+
+cuda_stream = _Key("NVIDIA_CUDA_STREAM")
+"""The CUDA stream whose work a remote tensor waits for."""

@@ -17,4 +17,12 @@ inline constexpr Property<bool, PropertyMutability::RW> operation_benchmark{
 inline constexpr Property<size_t, PropertyMutability::RO> number_of_cuda_graphs{
     "NVIDIA_NUMBER_OF_CUDA_GRAPHS"};
 
+/// Of a remote tensor: the address of its memory on the GPU. Given to `create_tensor`, it makes the
+/// tensor borrow that memory, which must outlive its use.
+inline constexpr Property<uint64_t> device_pointer{"NVIDIA_DEVICE_POINTER"};
+
+/// Given to `create_tensor`: a CUDA stream. Each inference or copy that uses the tensor first waits
+/// for the work queued there so far. Of a context: a stream of its own that can serve as that.
+inline constexpr Property<uint64_t> cuda_stream{"NVIDIA_CUDA_STREAM"};
+
 } // namespace ov::nvidia_gpu

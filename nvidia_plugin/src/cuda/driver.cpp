@@ -51,6 +51,21 @@ CUcontext Device::context() const {
     return context_;
 }
 
+bool Device::holds(CUdeviceptr address) const {
+    const ContextScope scope(*this);
+    const auto has = [&](CUpointer_attribute attribute, int wanted) {
+        int value = 0;
+        const CUresult result = CUDA_FUNCTION(cuPointerGetAttribute)(&value, attribute, address);
+        // That is the answer for an address which CUDA does not know.
+        if (result == CUDA_ERROR_INVALID_VALUE)
+            return false;
+        check(result, "cuPointerGetAttribute");
+        return value == wanted;
+    };
+    return has(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_MEMORYTYPE_DEVICE) &&
+           has(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, ordinal);
+}
+
 ContextScope::ContextScope(const Device& device) { CUDA_CALL(cuCtxPushCurrent, device.context()); }
 
 ContextScope::~ContextScope() {
@@ -85,10 +100,18 @@ Owned<CUstream> make_stream() {
     return {stream, CUDA_FUNCTION(cuStreamDestroy)};
 }
 
-Owned<CUevent> make_event() {
+Owned<CUevent> make_event(unsigned flags) {
     CUevent event;
-    CUDA_CALL(cuEventCreate, &event, CU_EVENT_DEFAULT);
+    CUDA_CALL(cuEventCreate, &event, flags);
     return {event, CUDA_FUNCTION(cuEventDestroy)};
+}
+
+void order_after(CUstream first, CUstream waiting) {
+    if (first == waiting)
+        return;
+    const Owned<CUevent> event = make_event(CU_EVENT_DISABLE_TIMING);
+    CUDA_CALL(cuEventRecord, event.get(), first);
+    CUDA_CALL(cuStreamWaitEvent, waiting, event.get(), 0);
 }
 
 float milliseconds_between(CUevent start, CUevent end) {

@@ -29,6 +29,9 @@ public:
     /// The primary context, which other users of CUDA in the process share. Made on first use.
     CUcontext context() const;
 
+    /// Whether the address lies in this GPU's memory.
+    bool holds(CUdeviceptr address) const;
+
     const int ordinal;
     std::string name;
     /// 90 for compute capability 9.0.
@@ -82,7 +85,9 @@ private:
 };
 
 Owned<CUstream> make_stream();
-Owned<CUevent> make_event();
+Owned<CUevent> make_event(unsigned flags = CU_EVENT_DEFAULT);
+/// Makes later work on `waiting` wait for the work now queued on `first`. The host does not wait.
+void order_after(CUstream first, CUstream waiting);
 float milliseconds_between(CUevent start, CUevent end);
 
 /// What `enqueue` puts on the stream, as a graph. Null if the capture failed, as it does when

@@ -1,17 +1,19 @@
 #include "plugin/compiled_model.hpp"
 
+#include "plugin/errors.hpp"
 #include "plugin/infer_request.hpp"
 #include "plugin/thread_pool.hpp"
 
 namespace ov::nvidia_gpu {
 
-CompiledModel::CompiledModel(const std::shared_ptr<const ov::Model>& model,
-                             const std::shared_ptr<const ov::IPlugin>& plugin, const Config& config,
-                             const std::shared_ptr<const cuda::Device>& device)
+CompiledModel::CompiledModel(SavedModel source, const std::shared_ptr<const ov::IPlugin>& plugin,
+                             const std::shared_ptr<RemoteContext>& context)
     // Callbacks have a thread of their own, so that a slow one does not hold up a stream.
-    : ICompiledModel(model, plugin, std::make_shared<ThreadPool>(config.streams()),
+    : ICompiledModel(source.model, plugin, {context},
+                     std::make_shared<ThreadPool>(source.config.streams()),
                      std::make_shared<ThreadPool>(1)),
-      name_(model->get_friendly_name()), config_(config), engines_(*model, config, device) {}
+      context(context), name_(source.model->get_friendly_name()), config_(source.config),
+      variables_(variables_of(*source.model)), engines_(std::move(source), context->device) {}
 
 std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
     const std::shared_ptr<Engine> engine = engines_.for_inputs(call.inputs);
@@ -40,9 +42,21 @@ std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
     return profile;
 }
 
-void CompiledModel::export_model(std::ostream&) const {
-    OPENVINO_THROW_NOT_IMPLEMENTED("NVIDIA cannot export a compiled model.");
+std::shared_ptr<ov::IAsyncInferRequest> CompiledModel::create_infer_request() const {
+    return guarded("Making a request", [&] {
+        const auto request = std::static_pointer_cast<InferRequest>(create_sync_infer_request());
+        const auto wrapper = std::make_shared<ov::IAsyncInferRequest>(request, get_task_executor(),
+                                                                      get_callback_executor());
+        request->wrapper = wrapper.get();
+        return wrapper;
+    });
 }
+
+void CompiledModel::export_model(std::ostream& stream) const {
+    guarded("Exporting", [&] { save(stream, engines_.snapshot(), *context->device); });
+}
+
+void CompiledModel::release_memory() { engines_.release_memory(); }
 
 std::shared_ptr<const ov::Model> CompiledModel::get_runtime_model() const {
     const std::shared_ptr<Engine> engine = engines_.latest();
@@ -50,8 +64,10 @@ std::shared_ptr<const ov::Model> CompiledModel::get_runtime_model() const {
         OPENVINO_THROW("This model's steps depend on its inputs, and it has not run yet.");
     const std::lock_guard lock(profile_mutex_);
     const bool timed = profiled_.lock() == engine->program;
-    const auto model = runtime_model(*engine->program, inputs(),
-                                     timed ? mean_microseconds_ : std::vector<double>());
+    const auto model = guarded("Describing the model", [&] {
+        return runtime_model(*engine->program, inputs(),
+                             timed ? mean_microseconds_ : std::vector<double>());
+    });
     model->set_friendly_name(name_);
     return model;
 }
@@ -66,10 +82,8 @@ ov::Any CompiledModel::get_property(const std::string& name) const {
     const std::map<std::string, ov::Any> facts{
         {ov::model_name.name(), name_},
         {ov::optimal_number_of_infer_requests.name(), config_.streams()},
-        {ov::execution_devices.name(),
-         std::vector<std::string>{get_plugin()->get_device_name() + "." +
-                                  std::to_string(config_.device)}},
-        {ov::loaded_from_cache.name(), false},
+        {ov::execution_devices.name(), std::vector{context->get_device_name()}},
+        {ov::loaded_from_cache.name(), config_.loaded_from_cache},
         {number_of_cuda_graphs.name(), engines_.graph_count()},
     };
     if (const auto found = facts.find(name); found != facts.end())

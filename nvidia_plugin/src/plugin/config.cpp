@@ -34,8 +34,8 @@ struct Given {
                              {"0", false}});
     }
 
-    int32_t number(int32_t low, int32_t high) const {
-        int32_t value = 0;
+    int64_t number(int64_t low, int64_t high) const {
+        int64_t value = 0;
         const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
         if (error != std::errc() || end != text.data() + text.size() || value < low || value > high)
             refuse("a whole number from " + std::to_string(low) + " to " + std::to_string(high));
@@ -48,8 +48,6 @@ struct Setting {
     void (*set)(Config&, const Given&);
     ov::Any (*get)(const Config&);
 };
-
-constexpr int32_t most_streams = 64;
 
 const Setting settings[] = {
     {ov::device::id.name(),
@@ -110,7 +108,8 @@ bool belongs_to_core(const std::string& name) {
                                              ov::cache_mode.name(),
                                              ov::cache_model_path.name(),
                                              ov::cache_blob_id.name(),
-                                             ov::cache_encryption_callbacks.name(),
+                                             ov::hint::model.name(),
+                                             ov::hint::compiled_blob.name(),
                                              ov::enable_weightless.name(),
                                              ov::weights_path.name(),
                                              ov::enable_mmap.name(),
@@ -129,6 +128,10 @@ Config Config::with(const ov::AnyMap& properties) const {
     for (const auto& [name, value] : properties)
         if (const Setting* setting = find_setting(name))
             setting->set(changed, {name, value.as<std::string>()});
+        else if (name == ov::cache_encryption_callbacks.name())
+            changed.encryption = value.as<ov::EncryptionCallbacks>();
+        else if (name == ov::loaded_from_cache.name())
+            changed.loaded_from_cache = Given{name, value.as<std::string>()}.flag();
         else if (!belongs_to_core(name))
             throw_unknown_property(name, names(ov::PropertyMutability::RW));
     return changed;
@@ -154,6 +157,10 @@ uint32_t Config::streams() const {
     if (performance_mode == ov::hint::PerformanceMode::LATENCY)
         return 1;
     return requests ? std::min(requests, for_throughput) : for_throughput;
+}
+
+uint64_t read_address(const std::string& name, const ov::Any& value) {
+    return Given{name, value.as<std::string>()}.number(0, INT64_MAX);
 }
 
 void throw_unknown_property(const std::string& name, const std::vector<ov::PropertyName>& known) {

@@ -6,6 +6,8 @@
 
 namespace ov::nvidia_gpu {
 
+constexpr uint32_t most_streams = 64;
+
 struct Config {
     uint32_t device = 0;
     ov::hint::PerformanceMode performance_mode = ov::hint::PerformanceMode::LATENCY;
@@ -18,6 +20,9 @@ struct Config {
     bool profiling = false;
     bool use_graphs = true;
     bool benchmark = false;
+    /// These two are not listed as settings: one cannot be read, and only OpenVINO sets the other.
+    ov::EncryptionCallbacks encryption;
+    bool loaded_from_cache = false;
 
     /// A copy with these properties set. Throws on an unknown name or a bad value.
     Config with(const ov::AnyMap& properties) const;
@@ -27,6 +32,9 @@ struct Config {
     uint32_t streams() const;
     bool strict() const { return execution_mode == ov::hint::ExecutionMode::ACCURACY; }
 };
+
+/// A pointer or a handle, given as a number.
+uint64_t read_address(const std::string& name, const ov::Any& value);
 
 [[noreturn]] void throw_unknown_property(const std::string& name,
                                          const std::vector<ov::PropertyName>& known);

@@ -3,9 +3,12 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const Config& config,
+std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const SavedModel& source,
                                     const std::shared_ptr<const cuda::Device>& device) {
-    const auto program = cuda::owned_on(device, assemble(graph, config, device->architecture));
+    const auto program =
+        cuda::owned_on(device, assemble(graph, source.config, device->architecture));
+    for (const Binary& binary : source.binaries)
+        program->kernels.offer(binary);
     const cuda::ContextScope scope(*device);
     program->load();
     return program;
@@ -25,32 +28,34 @@ std::string variant_key(const std::map<size_t, FixedInput>& inputs) {
     return key;
 }
 
+RunOptions run_options(const Config& config) {
+    // Timing each step takes events between the steps, which a graph would hide.
+    return {config.use_graphs && !config.profiling, config.profiling};
+}
+
 } // namespace
 
-Engine::Engine(const std::shared_ptr<Graph>& graph, const Config& config,
+Engine::Engine(const std::shared_ptr<Graph>& graph, const SavedModel& source,
                const std::shared_ptr<const cuda::Device>& device)
-    : program(load(graph, config, device)),
-      // Timing each step takes events between the steps, which a graph would hide.
-      workers(device, program, {config.use_graphs && !config.profiling, config.profiling},
-              config.streams()) {}
+    : program(load(graph, source, device)),
+      workers(device, program, run_options(source.config), source.config.streams()) {}
 
-Engines::Engines(const ov::Model& model, const Config& config,
-                 std::shared_ptr<const cuda::Device> device)
-    : config_(config), device_(std::move(device)) {
+Engines::Engines(SavedModel source, std::shared_ptr<const cuda::Device> device)
+    : source_(std::move(source)), device_(std::move(device)) {
     cuda::check_architecture(device_->name, device_->architecture);
-    const Lowered lowered = lower(model);
+    const Lowered lowered = lower(*source_.model);
     check_refusals(lowered.refusals);
     needs_ = lowered.needs;
-    if (!needs_.empty()) {
-        model_ = model.clone();
+    compiles_lazily_ = !needs_.empty();
+    if (compiles_lazily_)
         return;
-    }
-    latest_ = variants_.insert("", std::make_shared<Engine>(lowered.graph, config, device_));
+    latest_ = variants_.insert("", std::make_shared<Engine>(lowered.graph, source_, device_));
+    source_.binaries.clear();
     latest_->workers.use([](Worker& worker) { worker.warm_up(); });
 }
 
 std::shared_ptr<Engine> Engines::for_inputs(const std::vector<Argument>& inputs) {
-    if (!model_)
+    if (!compiles_lazily_)
         return latest_;
     const std::lock_guard lock(mutex_);
     // Fixing one input may show that another must be fixed too.
@@ -67,11 +72,11 @@ std::shared_ptr<Engine> Engines::for_inputs(const std::vector<Argument>& inputs)
         const std::string key = variant_key(fixed);
         if (const auto* known = variants_.find(key))
             return latest_ = *known;
-        const Lowered lowered = lower(*model_, fixed);
+        const Lowered lowered = lower(*source_.model, fixed);
         check_refusals(lowered.refusals);
         if (lowered.needs.empty())
             return latest_ = variants_.insert(
-                       key, std::make_shared<Engine>(lowered.graph, config_, device_));
+                       key, std::make_shared<Engine>(lowered.graph, source_, device_));
         for (const auto& [position, what] : lowered.needs)
             needs_[position] = what;
         variants_.clear();
@@ -88,6 +93,25 @@ size_t Engines::graph_count() const {
     size_t total = 0;
     variants_.for_each([&](const auto& engine) { total += engine->workers.graph_count(); });
     return total;
+}
+
+void Engines::release_memory() {
+    const std::lock_guard lock(mutex_);
+    variants_.for_each([](const auto& engine) { engine->workers.release_idle(); });
+}
+
+SavedModel Engines::snapshot() const {
+    const std::lock_guard lock(mutex_);
+    SavedModel saved = source_;
+    std::set<std::vector<std::string>> known;
+    for (const Binary& binary : saved.binaries)
+        known.insert(binary.kernels);
+    variants_.for_each([&](const auto& engine) {
+        for (Binary& binary : engine->program->kernels.binaries())
+            if (known.insert(binary.kernels).second)
+                saved.binaries.push_back(std::move(binary));
+    });
+    return saved;
 }
 
 } // namespace ov::nvidia_gpu

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "plugin/compile.hpp"
+#include "plugin/saved_model.hpp"
 #include "runtime/worker_pool.hpp"
 
 namespace ov::nvidia_gpu {
 
 struct Engine {
-    Engine(const std::shared_ptr<Graph>& graph, const Config& config,
+    Engine(const std::shared_ptr<Graph>& graph, const SavedModel& source,
            const std::shared_ptr<const cuda::Device>& device);
 
     const std::shared_ptr<const Program> program;
@@ -17,19 +18,22 @@ struct Engine {
 
 class Engines {
 public:
-    Engines(const ov::Model& model, const Config& config,
-            std::shared_ptr<const cuda::Device> device);
+    Engines(SavedModel source, std::shared_ptr<const cuda::Device> device);
 
     std::shared_ptr<Engine> for_inputs(const std::vector<Argument>& inputs);
     /// The most recently used, or null if none is compiled yet.
     std::shared_ptr<Engine> latest() const;
     size_t graph_count() const;
+    /// Frees the memory of the workers that are not running.
+    void release_memory();
+    /// The model, with the machine code that there is for it so far.
+    SavedModel snapshot() const;
 
 private:
-    const Config config_;
+    /// Its binaries are kept only while there may be more to compile.
+    SavedModel source_;
     const std::shared_ptr<const cuda::Device> device_;
-    /// Kept only while there may be more to compile.
-    std::shared_ptr<const ov::Model> model_;
+    bool compiles_lazily_ = false;
 
     mutable std::mutex mutex_;
     std::map<size_t, Fixed> needs_;

@@ -3,6 +3,8 @@
 #include <openvino/op/util/op_types.hpp>
 
 #include "plugin/compiled_model.hpp"
+#include "plugin/errors.hpp"
+#include "plugin/remote_tensor.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -48,12 +50,50 @@ void check_tensor(const Port& port, const ov::Tensor& tensor, bool is_input) {
 
 InferRequest::InferRequest(std::shared_ptr<const ov::ICompiledModel> model)
     : model_(std::move(model)), inputs_(tensors_for(model_->inputs())),
-      outputs_(tensors_for(model_->outputs())) {}
+      outputs_(tensors_for(model_->outputs())), states_(ours(model_).new_states()) {}
 
 void InferRequest::infer() {
-    // OpenVINO has called `check_tensors` by now.
-    Call call{{inputs_.begin(), inputs_.end()}, {outputs_.begin(), outputs_.end()}};
-    profile_ = ours(model_).infer(call);
+    // A request may have waited in the queue. Once its work is on the GPU, it runs to the end.
+    wrapper->check_cancelled_state();
+    guarded("Inference", [&] {
+        // OpenVINO has called `check_tensors` by now.
+        Call call = prepare_call();
+        profile_ = ours(model_).infer(call);
+    });
+}
+
+Call InferRequest::prepare_call() {
+    for (auto& entry : batches_)
+        entry.second.gather();
+    std::set<CUstream> user_streams;
+    const auto on_device = [&](const ov::Tensor& tensor) {
+        RemoteTensor* remote =
+            RemoteTensor::from(*ov::get_tensor_impl(tensor).object, *ours(model_).context);
+        if (remote && remote->user_stream)
+            user_streams.insert(*remote->user_stream);
+        return remote;
+    };
+    Call call;
+    call.states = states_.get();
+    for (const ov::Tensor& tensor : inputs_)
+        if (const RemoteTensor* remote = on_device(tensor))
+            call.inputs.emplace_back(
+                DeviceTensor{remote->get_shape(), remote->address(), remote->get_byte_size()});
+        else
+            call.inputs.emplace_back(tensor);
+    for (const ov::Tensor& tensor : outputs_)
+        if (RemoteTensor* remote = on_device(tensor))
+            call.outputs.emplace_back(DeviceOutput([remote](const ov::Shape& shape) {
+                remote->set_shape(shape);
+                return remote->address();
+            }));
+        else
+            call.outputs.emplace_back(tensor);
+    call.order = [user_streams](CUstream stream) {
+        for (const CUstream user_stream : user_streams)
+            cuda::order_after(user_stream, stream);
+    };
+    return call;
 }
 
 InferRequest::TensorPtr InferRequest::get_tensor(const Port& port) const {
@@ -61,18 +101,36 @@ InferRequest::TensorPtr InferRequest::get_tensor(const Port& port) const {
     return ov::get_tensor_impl((slot.is_input ? inputs_ : outputs_)[slot.position]);
 }
 
-void InferRequest::set_tensor(const Port& port, const TensorPtr& given) {
+void InferRequest::set_tensor(const Port& port, const TensorPtr& tensor) {
+    put(find(port), ov::make_tensor(tensor));
+}
+
+std::vector<InferRequest::TensorPtr> InferRequest::get_tensors(const Port& port) const {
     const Slot slot = find(port);
-    const ov::Tensor tensor = ov::make_tensor(given);
-    check_tensor((slot.is_input ? get_inputs() : get_outputs())[slot.position], tensor,
-                 slot.is_input);
-    (slot.is_input ? inputs_ : outputs_)[slot.position] = tensor;
+    const auto batch = slot.is_input ? batches_.find(slot.position) : batches_.end();
+    return batch == batches_.end() ? std::vector<TensorPtr>() : batch->second.items();
 }
 
 void InferRequest::set_tensors(const Port& port, const std::vector<TensorPtr>& tensors) {
-    if (tensors.size() != 1)
-        OPENVINO_THROW_NOT_IMPLEMENTED("NVIDIA takes one tensor for each input.");
-    set_tensor(port, tensors[0]);
+    if (tensors.size() == 1)
+        return set_tensor(port, tensors[0]);
+    const Slot slot = find(port);
+    if (!slot.is_input)
+        OPENVINO_THROW("set_tensors is for inputs, and '", name_of(port), "' is an output.");
+    guarded("set_tensors", [&] {
+        Batch batch(get_inputs()[slot.position], tensors, ours(model_).context);
+        put(slot, batch.whole());
+        batches_.emplace(slot.position, std::move(batch));
+    });
+}
+
+void InferRequest::put(Slot slot, const ov::Tensor& tensor) {
+    check_tensor((slot.is_input ? get_inputs() : get_outputs())[slot.position], tensor,
+                 slot.is_input);
+    RemoteTensor::from(*ov::get_tensor_impl(tensor).object, *ours(model_).context);
+    (slot.is_input ? inputs_ : outputs_)[slot.position] = tensor;
+    if (slot.is_input)
+        batches_.erase(slot.position);
 }
 
 void InferRequest::check_tensors() const {
@@ -87,7 +145,7 @@ InferRequest::Slot InferRequest::find(const Port& port) const {
     const auto same_node = [&](const Port& own) { return own == port; };
     const auto same_friendly_name = [&](const Port& own) {
         return own.get_node()->get_friendly_name() == port.get_node()->get_friendly_name() &&
-               own.get_names() == port.get_names();
+               (port.get_names().empty() || own.get_names() == port.get_names());
     };
     const auto shared_name = [&](const Port& own) {
         return std::any_of(port.get_names().begin(), port.get_names().end(),

@@ -24,12 +24,8 @@
 
 namespace ov {
 
-class IAsyncInferRequest;
 class ICompiledModel;
 class ICore;
-class IRemoteContext;
-class ITensor;
-class IVariableState;
 
 /// An object, and the shared library that must stay loaded while it lives.
 template <class T> struct SoPtr {
@@ -43,6 +39,70 @@ template <class T> struct SoPtr {
 
     std::shared_ptr<T> object;
     std::shared_ptr<void> library;
+};
+
+class OPENVINO_API ITensor : public std::enable_shared_from_this<ITensor> {
+public:
+    virtual void set_shape(Shape shape) = 0;
+    virtual const element::Type& get_element_type() const = 0;
+    virtual const Shape& get_shape() const = 0;
+    virtual std::size_t get_size() const;
+    virtual std::size_t get_byte_size() const;
+    virtual const Strides& get_strides() const = 0;
+    virtual void* data() = 0;
+    virtual const void* data() const = 0;
+    virtual void* data_rw() = 0;
+    virtual void* data(const element::Type& type) = 0;
+    virtual const void* data(const element::Type& type) const = 0;
+    virtual void* data_rw(const element::Type& type) = 0;
+    virtual void copy_to(const std::shared_ptr<ITensor>& target) const;
+    virtual ~ITensor();
+};
+
+/// The bodies here are inline in libopenvino too, which does not export them.
+class OPENVINO_API IRemoteTensor : public ITensor {
+public:
+    void* data() final { not_on_host(); }
+    const void* data() const final { not_on_host(); }
+    void* data_rw() final { not_on_host(); }
+    void* data(const element::Type&) final { not_on_host(); }
+    const void* data(const element::Type&) const final { not_on_host(); }
+    void* data_rw(const element::Type&) final { not_on_host(); }
+    void copy_to(const std::shared_ptr<ITensor>& target) const override {
+        copy_to(target, 0, 0, {});
+    }
+    ~IRemoteTensor() override;
+
+    virtual const AnyMap& get_properties() const = 0;
+    virtual const std::string& get_device_name() const = 0;
+    virtual void copy_from(const std::shared_ptr<const ITensor>& source) {
+        copy_from(source, 0, 0, {});
+    }
+    /// Offsets are in bytes. An empty `region` stands for the whole source.
+    virtual void copy_to(const std::shared_ptr<ITensor>& /*target*/, std::size_t /*source_offset*/,
+                         std::size_t /*target_offset*/, const Shape& /*region*/) const {
+        OPENVINO_NOT_IMPLEMENTED;
+    }
+    virtual void copy_from(const std::shared_ptr<const ITensor>& /*source*/,
+                           std::size_t /*source_offset*/, std::size_t /*target_offset*/,
+                           const Shape& /*region*/) {
+        OPENVINO_NOT_IMPLEMENTED;
+    }
+
+private:
+    [[noreturn]] static void not_on_host() {
+        OPENVINO_THROW_NOT_IMPLEMENTED("The host cannot read a remote tensor. Use copy_to.");
+    }
+};
+
+class OPENVINO_API IRemoteContext : public std::enable_shared_from_this<IRemoteContext> {
+public:
+    virtual ~IRemoteContext() = default;
+    virtual const std::string& get_device_name() const = 0;
+    virtual const AnyMap& get_property() const = 0;
+    virtual SoPtr<IRemoteTensor> create_tensor(const element::Type& type, const Shape& shape,
+                                               const AnyMap& properties) = 0;
+    virtual SoPtr<ITensor> create_host_tensor(element::Type type, const Shape& shape);
 };
 
 OPENVINO_API Tensor make_tensor(const SoPtr<ITensor>& tensor);
@@ -62,6 +122,22 @@ public:
 
 } // namespace threading
 
+class OPENVINO_API IVariableState : public std::enable_shared_from_this<IVariableState> {
+public:
+    explicit IVariableState(const std::string& name);
+    virtual const std::string& get_name() const;
+    virtual void reset();
+    virtual void set_state(const SoPtr<ITensor>& state);
+    virtual SoPtr<ITensor> get_state() const;
+
+protected:
+    virtual ~IVariableState();
+
+private:
+    // Only libopenvino constructs, reads and destroys these. It uses 64 bytes; the rest is slack.
+    [[maybe_unused]] alignas(void*) std::byte members_[128];
+};
+
 /// A synchronous request. libopenvino wraps it to make the asynchronous one.
 class OPENVINO_API IInferRequest {
 public:
@@ -78,6 +154,34 @@ public:
     virtual const std::vector<Output<const Node>>& get_inputs() const = 0;
     virtual const std::vector<Output<const Node>>& get_outputs() const = 0;
     virtual void check_tensors() const = 0;
+};
+
+/// Runs a synchronous request on executors. It is never derived from here, so the virtual
+/// functions that it adds are left out.
+class OPENVINO_API IAsyncInferRequest : public IInferRequest {
+public:
+    IAsyncInferRequest(const std::shared_ptr<IInferRequest>& request,
+                       const std::shared_ptr<threading::ITaskExecutor>& task_executor,
+                       const std::shared_ptr<threading::ITaskExecutor>& callback_executor);
+    ~IAsyncInferRequest() override;
+    void infer() override;
+    std::vector<ProfilingInfo> get_profiling_info() const override;
+    SoPtr<ITensor> get_tensor(const Output<const Node>&) const override;
+    void set_tensor(const Output<const Node>&, const SoPtr<ITensor>&) override;
+    std::vector<SoPtr<ITensor>> get_tensors(const Output<const Node>&) const override;
+    void set_tensors(const Output<const Node>&, const std::vector<SoPtr<ITensor>>&) override;
+    std::vector<SoPtr<IVariableState>> query_state() const override;
+    const std::shared_ptr<const ICompiledModel>& get_compiled_model() const override;
+    const std::vector<Output<const Node>>& get_inputs() const override;
+    const std::vector<Output<const Node>>& get_outputs() const override;
+    void check_tensors() const override;
+
+    /// Throws `Cancelled` if the user has cancelled the current inference.
+    void check_cancelled_state() const;
+
+private:
+    // Only libopenvino touches these. It uses 232 bytes; the rest is slack.
+    [[maybe_unused]] alignas(void*) std::byte members_[512];
 };
 
 class OPENVINO_API IPlugin : public std::enable_shared_from_this<IPlugin> {
@@ -130,6 +234,7 @@ public:
     /// An asynchronous call crashes on a null `task_executor`.
     ICompiledModel(const std::shared_ptr<const Model>& model,
                    const std::shared_ptr<const IPlugin>& plugin,
+                   const SoPtr<IRemoteContext>& context,
                    const std::shared_ptr<threading::ITaskExecutor>& task_executor,
                    const std::shared_ptr<threading::ITaskExecutor>& callback_executor);
     ICompiledModel(const ICompiledModel&) = delete;

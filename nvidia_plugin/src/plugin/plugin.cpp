@@ -3,20 +3,18 @@
 
 #include "lowering/lower.hpp"
 #include "plugin/compiled_model.hpp"
+#include "plugin/errors.hpp"
+#include "plugin/version.hpp"
 
 namespace ov::nvidia_gpu {
+
+const char* const release = OPENVINO_NVIDIA_VERSION;
+
 namespace {
 
 using CompiledPtr = std::shared_ptr<ov::ICompiledModel>;
 using ContextPtr = ov::SoPtr<ov::IRemoteContext>;
 using ModelPtr = std::shared_ptr<const ov::Model>;
-
-[[noreturn]] void no_remote_contexts() {
-    OPENVINO_THROW_NOT_IMPLEMENTED("NVIDIA has no remote contexts.");
-}
-[[noreturn]] void no_import() {
-    OPENVINO_THROW_NOT_IMPLEMENTED("NVIDIA cannot import a compiled model.");
-}
 
 std::vector<std::string> device_ids() {
     std::vector<std::string> ids;
@@ -31,10 +29,27 @@ std::vector<std::string> device_ids() {
 
 std::vector<std::string> capabilities(const cuda::Device& device) {
     namespace capability = ov::device::capability;
-    std::vector<std::string> list{capability::FP32, capability::FP16};
+    std::vector<std::string> list{capability::FP32, capability::FP16, capability::INT8,
+                                  capability::EXPORT_IMPORT};
     if (cuda::has_bf16_and_tf32(device.architecture))
         list.emplace_back(capability::BF16);
     return list;
+}
+
+/// The properties with the context's GPU as their device.
+ov::AnyMap on_context(ov::AnyMap properties, const ContextPtr& context) {
+    const auto* own = dynamic_cast<const RemoteContext*>(context.object.get());
+    if (!own)
+        OPENVINO_THROW("NVIDIA cannot use the remote context of another device.");
+    properties[ov::device::id.name()] = own->device->ordinal;
+    return properties;
+}
+
+std::set<const ov::Node*> refused_nodes(const ov::Model& model) {
+    std::set<const ov::Node*> refused;
+    for (const Refusal& refusal : lower(model).refusals)
+        refused.insert(refusal.node);
+    return refused;
 }
 
 class Plugin : public ov::IPlugin {
@@ -43,15 +58,51 @@ public:
 
     using ov::IPlugin::compile_model;
     CompiledPtr compile_model(const ModelPtr& model, const ov::AnyMap& properties) const override {
-        const Config config = config_for(properties);
-        try {
-            return std::make_shared<CompiledModel>(model, shared_from_this(), config,
-                                                   device(config));
-        } catch (const ov::Exception&) {
-            throw;
-        } catch (const std::exception& error) {
-            OPENVINO_THROW("Compiling for NVIDIA failed: ", error.what());
-        }
+        return guarded("Compiling",
+                       [&] { return compile({model->clone(), config_for(properties)}); });
+    }
+
+    CompiledPtr compile_model(const ModelPtr& model, const ov::AnyMap& properties,
+                              const ContextPtr& context) const override {
+        return compile_model(model, on_context(properties, context));
+    }
+
+    CompiledPtr import_model(std::istream& stream, const ov::AnyMap& properties) const override {
+        return guarded("Importing", [&] { return import(read_export(stream), properties); });
+    }
+
+    CompiledPtr import_model(const ov::Tensor& bytes, const ov::AnyMap& properties) const override {
+        return guarded("Importing", [&] {
+            Export exported = read_export(bytes);
+            // The cache gives a mapped file. A user's tensor may only borrow its memory.
+            if (exported.weights && !config_for(properties).loaded_from_cache) {
+                const ov::Tensor copy(element::u8, exported.weights.get_shape());
+                std::exchange(exported.weights, copy).copy_to(copy);
+            }
+            return import(exported, properties);
+        });
+    }
+
+    CompiledPtr import_model(std::istream& stream, const ContextPtr& context,
+                             const ov::AnyMap& properties) const override {
+        return import_model(stream, on_context(properties, context));
+    }
+
+    CompiledPtr import_model(const ov::Tensor& bytes, const ContextPtr& context,
+                             const ov::AnyMap& properties) const override {
+        return import_model(bytes, on_context(properties, context));
+    }
+
+    /// A GPU has one context, on CUDA's primary one.
+    ContextPtr create_context(const ov::AnyMap& properties) const override {
+        for (const auto& property : properties)
+            if (property.first != ov::device::id.name())
+                throw_unknown_property(property.first, {ov::device::id.name()});
+        return get_default_context(properties);
+    }
+
+    ContextPtr get_default_context(const ov::AnyMap& properties) const override {
+        return {context(config_for(properties))};
     }
 
     ov::SupportedOpsMap query_model(const ModelPtr& model,
@@ -60,11 +111,9 @@ public:
         ov::SupportedOpsMap supported;
         if (device_ids().empty())
             return supported;
-        std::set<const ov::Node*> refused;
-        for (const Refusal& refusal : lower(*model).refusals)
-            refused.insert(refusal.node);
+        const auto refused = guarded("Querying a model", [&] { return refused_nodes(*model); });
         const auto runs = [&](const auto& port) { return !refused.count(port.get_node()); };
-        const std::string name = get_device_name() + "." + std::to_string(device(config)->ordinal);
+        const std::string name = context(config)->get_device_name();
         for (const auto& node : model->get_ops()) {
             // Inputs, constants and outputs go with their neighbours.
             bool wanted = !refused.count(node.get());
@@ -107,13 +156,21 @@ public:
              [&] { return "NVIDIA: sm_" + std::to_string(device(config)->architecture); }},
             {ov::device::type.name(), [] { return ov::device::Type::DISCRETE; }},
             {ov::device::capabilities.name(), [&] { return capabilities(*device(config)); }},
+            {ov::range_for_streams.name(), [] { return std::tuple(1u, most_streams); }},
         };
         if (const auto found = facts.find(name); found != facts.end())
             return found->second();
         if (const auto setting = config.get(name))
             return *setting;
+        // What CACHE_DIR keeps exports apart by, so that each has kernels that fit.
+        constexpr const char* target = "NVIDIA_KERNEL_TARGET";
         if (name == "INTERNAL_SUPPORTED_PROPERTIES")
-            return std::vector<ov::PropertyName>();
+            return std::vector<ov::PropertyName>{"CACHING_PROPERTIES", "CACHING_WITH_MMAP"};
+        if (name == "CACHING_PROPERTIES")
+            return std::vector<ov::PropertyName>{target, ov::hint::execution_mode.name(),
+                                                 ov::hint::inference_precision.name()};
+        if (name == target)
+            return kernel_target(*device(config));
         std::vector<ov::PropertyName> names = Config::names(ov::PropertyMutability::RW);
         names.emplace_back(ov::supported_properties.name(), ov::PropertyMutability::RO);
         for (const auto& fact : facts)
@@ -123,23 +180,17 @@ public:
         return names;
     }
 
-    CompiledPtr compile_model(const ModelPtr&, const ov::AnyMap&,
-                              const ContextPtr&) const override {
-        no_remote_contexts();
-    }
-    ContextPtr create_context(const ov::AnyMap&) const override { no_remote_contexts(); }
-    ContextPtr get_default_context(const ov::AnyMap&) const override { no_remote_contexts(); }
-    CompiledPtr import_model(std::istream&, const ov::AnyMap&) const override { no_import(); }
-    CompiledPtr import_model(const ov::Tensor&, const ov::AnyMap&) const override { no_import(); }
-    CompiledPtr import_model(std::istream&, const ContextPtr&, const ov::AnyMap&) const override {
-        no_remote_contexts();
-    }
-    CompiledPtr import_model(const ov::Tensor&, const ContextPtr&,
-                             const ov::AnyMap&) const override {
-        no_remote_contexts();
+private:
+    CompiledPtr compile(SavedModel source) const {
+        const auto gpu = context(source.config);
+        return std::make_shared<CompiledModel>(std::move(source), shared_from_this(), gpu);
     }
 
-private:
+    CompiledPtr import(const Export& exported, const ov::AnyMap& properties) const {
+        const Config config = config_for(properties);
+        return compile(restore(exported, config, properties, *device(config)));
+    }
+
     Config config_for(const ov::AnyMap& properties) const {
         const std::lock_guard lock(mutex_);
         const auto own = device_settings_.find(config_.with(properties).device);
@@ -147,23 +198,27 @@ private:
             .with(properties);
     }
 
-    /// Kept, so that the CUDA context outlives any one model: making it takes long.
     std::shared_ptr<const cuda::Device> device(const Config& config) const {
+        return context(config)->device;
+    }
+
+    /// Kept, so that the CUDA context outlives any one model: making it takes long.
+    std::shared_ptr<RemoteContext> context(const Config& config) const {
         const uint32_t total = cuda::device_count();
         if (config.device >= total)
             OPENVINO_THROW("There is no NVIDIA.", config.device, ": the driver shows ", total,
                            total == 1 ? " GPU." : " GPUs.");
         const std::lock_guard lock(mutex_);
-        auto& known = devices_[config.device];
+        auto& known = contexts_[config.device];
         if (!known)
-            known = std::make_shared<cuda::Device>(config.device);
+            known = std::make_shared<RemoteContext>(get_device_name(), config.device);
         return known;
     }
 
     mutable std::mutex mutex_;
     Config config_;
     std::map<uint32_t, ov::AnyMap> device_settings_;
-    mutable std::map<uint32_t, std::shared_ptr<const cuda::Device>> devices_;
+    mutable std::map<uint32_t, std::shared_ptr<RemoteContext>> contexts_;
 };
 
 } // namespace
@@ -172,5 +227,5 @@ private:
 extern "C" [[gnu::visibility("default")]] void
 create_plugin_engine(std::shared_ptr<ov::IPlugin>& plugin) {
     plugin = std::make_shared<ov::nvidia_gpu::Plugin>();
-    plugin->set_version({OPENVINO_NVIDIA_VERSION, "openvino_nvidia_gpu_plugin"});
+    plugin->set_version({ov::nvidia_gpu::release, "openvino_nvidia_gpu_plugin"});
 }

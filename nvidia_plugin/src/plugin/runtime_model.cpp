@@ -9,8 +9,8 @@ namespace ov::nvidia_gpu {
 namespace {
 
 template <class Op> bool computes(const Step& step) {
-    return std::any_of(step.members.begin(), step.members.end(),
-                       [](Value v) { return v.as<Op>(); });
+    const Values members = step.all_members();
+    return std::any_of(members.begin(), members.end(), [](Value v) { return v.as<Op>(); });
 }
 
 std::vector<const Task*> all_tasks(const Program& program) {

@@ -26,7 +26,9 @@ void Worker::infer(Call& call) {
     stream_.finish([&] {
         if (call.order)
             call.order(stream_.get());
-        results = &execution_.run(call.inputs, to_host);
+        results = call.states
+                      ? &call.states->run(*program_, execution_, stream_, call.inputs, to_host)
+                      : &execution_.run(call.inputs, to_host);
         for (size_t k = 0; k < to_host.size(); ++k)
             if (const auto* place = std::get_if<DeviceOutput>(&call.outputs[k]))
                 copy_on_device((*place)((*results)[k].shape), (*results)[k], stream_);
@@ -34,6 +36,8 @@ void Worker::infer(Call& call) {
     for (size_t k = 0; k < to_host.size(); ++k)
         if (to_host[k])
             copy_out((*results)[k], std::get<ov::Tensor>(call.outputs[k]));
+    if (call.states)
+        call.states->commit();
     call.milliseconds = execution_.milliseconds();
     graph_count_ = execution_.graph_count();
 }

@@ -1,7 +1,7 @@
 // One stream of a compiled model, from a request's tensors to its results.
 #pragma once
 
-#include "runtime/execution.hpp"
+#include "runtime/states.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -15,6 +15,8 @@ struct Call {
     std::vector<std::variant<ov::Tensor, DeviceOutput>> outputs;
     /// Runs first, to make the stream wait for whatever writes the inputs on the device.
     std::function<void(CUstream)> order = {};
+    /// Null for a model without variables.
+    States* states = nullptr;
     /// When profiling, the device's time for each task.
     std::vector<float> milliseconds = {};
 };

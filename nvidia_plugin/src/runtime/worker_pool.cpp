@@ -21,13 +21,22 @@ void WorkerPool::use(const std::function<void(Worker&)>& action) {
 
 Worker& WorkerPool::borrow() {
     std::unique_lock lock(mutex_);
-    if (idle_.empty() && workers_.size() < most_workers_)
+    returned_.wait(lock, [this] { return !idle_.empty() || workers_.size() < most_workers_; });
+    if (idle_.empty())
         return *workers_.emplace_back(
             cuda::owned_on(device_, std::make_unique<Worker>(program_, options_)));
-    returned_.wait(lock, [this] { return !idle_.empty(); });
     Worker* worker = idle_.back();
     idle_.pop_back();
     return *worker;
+}
+
+void WorkerPool::release_idle() {
+    const std::lock_guard lock(mutex_);
+    const auto is_idle = [this](const auto& worker) {
+        return std::count(idle_.begin(), idle_.end(), worker.get()) != 0;
+    };
+    workers_.erase(std::remove_if(workers_.begin(), workers_.end(), is_idle), workers_.end());
+    idle_.clear();
 }
 
 size_t WorkerPool::graph_count() const {

@@ -14,6 +14,8 @@ public:
 
     /// Waits if all the workers are busy.
     void use(const std::function<void(Worker&)>& action);
+    /// Destroys the idle workers, with their memory and graphs. New ones are made on demand.
+    void release_idle();
     size_t graph_count() const;
 
 private:
