@@ -107,6 +107,13 @@ def test_fake_quantize_rounds_ties_to_even():
     check(lambda x: ops.fake_quantize(x, *limits, 5), [x], np.array([0, 2, 2, 4]))
 
 
+def test_fake_quantize_to_a_range_of_integers_gives_whole_numbers():
+    expected = np.arange(-32768, 32768, 7).astype(np.int16)
+    limits = [ops.constant(np.float32(limit)) for limit in (-65536, 65534, -32768, 32767)]
+    x = expected.astype(np.float32) * 2
+    check(lambda x: ops.convert(ops.fake_quantize(x, *limits, 65536), "i16"), [x], expected)
+
+
 @pytest.mark.parametrize(
     ("name", "dtype", "shifted"),
     [("f8e4m3", ml_dtypes.float8_e4m3fn, True), ("f8e5m2", ml_dtypes.float8_e5m2, False)],

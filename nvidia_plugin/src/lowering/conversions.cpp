@@ -11,9 +11,10 @@ Value to_output_type(const Op& op) { return convert_to(op[0], op.node.get_output
 /// The operands are the data, then the low and the high limit of the input and of the output.
 Values fake_quantize(const Op& op) {
     const std::string last = text(op.integer("levels") - 1, ".f");
-    const std::string formula =
-        text("$0 <= minimum($1, $2) ? $3 : $0 > maximum($1, $2) ? $4 : ",
-             "$T(rint(real($0 - $1) / ($2 - $1) * ", last, ") / ", last, " * ($4 - $3) + $3)");
+    // The steps come first, so that a range of integers gives whole numbers, which a Convert cuts.
+    const std::string formula = text("$0 <= minimum($1, $2) ? $3 : $0 > maximum($1, $2) ? $4 : ",
+                                     "$T(rint(($0 - $1) / (real($2 - $1) / ", last,
+                                     ")) * (real($4 - $3) / ", last, ") + $3)");
     return Lowering(formula.c_str())(op);
 }
 
