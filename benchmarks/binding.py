@@ -1,0 +1,45 @@
+"""Measures the host's time to bind a new sequence length of a text model, on the simulator.
+
+Each inference is made to fail at its first copy, which comes right after binding, so no kernel
+runs. The same failure at a length that is bound already gives the time to subtract. What remains
+includes the stand-in libraries' planning, so it is an upper bound on the plugin's own time.
+"""
+
+import argparse
+import contextlib
+import ctypes
+import os
+import statistics
+import time
+
+import numpy as np
+import openvino as ov
+
+import openvino_nvidia  # noqa: F401
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="its inputs have the shape [batch, length]")
+    compiled = ov.Core().compile_model(parser.parse_args().model, "NVIDIA")
+    if "SIMULATOR_BUILD" not in os.environ:
+        parser.error("run this under tests/simulator/run")
+    simulator = ctypes.CDLL(f"{os.environ['SIMULATOR_BUILD']}/libstand_ins.so")
+    request = compiled.create_infer_request()
+
+    def milliseconds(length: int) -> float:
+        inputs = [np.ones((1, length), port.element_type.to_dtype()) for port in compiled.inputs]
+        simulator.simulator_fail(b"cuMemcpyHtoDAsync", 1, 0)
+        start = time.thread_time()
+        with contextlib.suppress(RuntimeError):
+            request.infer(inputs)
+        return 1000 * (time.thread_time() - start)
+
+    milliseconds(512)  # The longest comes first, so that no later one allocates.
+    times = sorted(milliseconds(length) - milliseconds(length) for length in range(2, 512, 2))
+    median, high = statistics.median(times), times[len(times) * 95 // 100]
+    print(f"{len(times)} new lengths: median {median:.2f} ms, 95th percentile {high:.2f} ms")
+
+
+if __name__ == "__main__":
+    main()
