@@ -6,7 +6,6 @@ includes the stand-in libraries' planning, so it is an upper bound on the plugin
 """
 
 import argparse
-import contextlib
 import ctypes
 import os
 import statistics
@@ -31,8 +30,11 @@ def main() -> None:
         inputs = [np.ones((1, length), port.element_type.to_dtype()) for port in compiled.inputs]
         simulator.simulator_fail(b"cuMemcpyHtoDAsync", 1, 0)
         start = time.thread_time()
-        with contextlib.suppress(RuntimeError):
+        try:
             request.infer(inputs)
+        except RuntimeError as error:
+            if "cuMemcpyHtoDAsync failed" not in str(error):
+                raise
         return 1000 * (time.thread_time() - start)
 
     milliseconds(512)  # The longest comes first, so that no later one allocates.

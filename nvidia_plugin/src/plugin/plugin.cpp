@@ -21,7 +21,7 @@ std::vector<std::string> device_ids() {
     try {
         for (int k = 0, total = cuda::device_count(); k < total; ++k)
             ids.push_back(std::to_string(k));
-    } catch (const ov::Exception&) {
+    } catch (const std::exception&) {
         // AUTO and HETERO go on with other devices, and compiling for this one gives the reason.
     }
     return ids;
@@ -204,7 +204,7 @@ private:
 
     /// Kept, so that the CUDA context outlives any one model: making it takes long.
     std::shared_ptr<RemoteContext> context(const Config& config) const {
-        const uint32_t total = cuda::device_count();
+        const uint32_t total = guarded("Loading the driver", cuda::device_count);
         if (config.device >= total)
             OPENVINO_THROW("There is no NVIDIA.", config.device, ": the driver shows ", total,
                            total == 1 ? " GPU." : " GPUs.");
