@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 import openvino.opset16 as ops
+import openvino.opset17 as ops17
 import pytest
+import torch
 
 from support import check, random
 
@@ -34,6 +36,7 @@ UNARY = {
     "Cosh": (ops.cosh, np.cosh),
     "Elu": (lambda x: ops.elu(x, 0.3), lambda x: np.where(x > 0, x, 0.3 * np.expm1(x))),
     "Erf": (ops.erf, erf),
+    "ErfInv": (ops17.erfinv, lambda x: torch.erfinv(torch.tensor(x)).numpy()),
     "Exp": (ops.exp, np.exp),
     "Floor": (ops.floor, np.floor),
     "Gelu": (lambda x: ops.gelu(x, "erf"), lambda x: x / 2 * (1 + erf(x / 2**0.5))),
