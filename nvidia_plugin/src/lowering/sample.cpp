@@ -47,7 +47,7 @@ Value Filter::weight(const std::string& distance, Values operands, Type type) co
         return map("maximum(1 - " + d + ", $T(0))", operands, type);
     operands.push_back(literal(operands[0].graph(), type, cubic_coefficient));
     // Keys' kernel, in factors so that it is exactly zero at whole distances.
-    return map("[](auto d, auto a) { return (d - 1) * (d < 1 ? ((a + 2) * d - 1) * d - 1 : d < 2 ? "
+    return map("[]($T d, $T a) { return (d - 1) * (d < 1 ? ((a + 2) * d - 1) * d - 1 : d < 2 ? "
                "a * (d - 2) * (d - 2) : 0); }(" +
                    d + ", " + a + ")",
                operands, type);
