@@ -142,7 +142,7 @@ def test_antialiasing(dynamic):
     x = random(1, 2, 23, 6)
     modes = {"bilinear_pillow": "bilinear", "bicubic_pillow": "bicubic", "linear": "bilinear"}
     check(
-        lambda x: [resize(x, [5, 9], mode, antialias=True, cube_coeff=-0.5) for mode in modes],
+        lambda x: [resize(x, [5, 9], mode, antialias=True) for mode in modes],
         [x],
         [by_torch(x, [5, 9], mode=mode, antialias=True) for mode in modes.values()],
         dynamic=dynamic,

@@ -47,7 +47,9 @@ public:
             transform_ = op.flag("align_corners") ? "align_corners" : first_version_transform();
             return;
         }
-        filter_.cubic_coefficient = op.real("cube_coeff");
+        // PyTorch's front end leaves the attribute at -0.75 and relies on the CPU device ignoring
+        // it.
+        filter_.cubic_coefficient = is_pillow() ? -0.5 : op.real("cube_coeff");
         rounding_ = op.choice("nearest_mode");
         transform_ = is_pillow() ? "half_pixel" : op.choice("coordinate_transformation_mode");
     }
@@ -272,7 +274,8 @@ const RowGroup rows({
      {1, 4, 11},
      interpolate,
      "Version 1's mode `area` is refused. `antialias` widens the filter on the axes that shrink, "
-     "in every mode but `nearest`."},
+     "in every mode but `nearest`. `bicubic_pillow` has Pillow's coefficient of -0.5 whatever "
+     "`cube_coeff` says, as on the CPU."},
 });
 
 } // namespace
