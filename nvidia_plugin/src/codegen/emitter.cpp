@@ -1,5 +1,6 @@
 #include "codegen/emitter.hpp"
 
+#include "graph/strided.hpp"
 #include "graph/views.hpp"
 
 namespace ov::nvidia_gpu {
@@ -75,14 +76,11 @@ void Emitter::store(Value output, const Coordinates& at, const Register& data) {
     const bool narrower = type.is_real() && type.size() == 2 && type != output.type();
     const std::string element =
         text(narrower ? "narrow_finite<" : "narrow<", memory, ">(", data.in_lane(), ")");
-    Expr position = flatten(at, output.dims());
-    if (const auto* append = output.as<Append>()) {
-        const Caches& caches = output.graph().caches;
-        const CacheLayout& cache = caches.list[append->slot];
-        Coordinates shifted = at;
-        shifted[cache.axis] = at[cache.axis] + caches.past;
-        position = flatten(shifted, cache.dims);
-    }
+    const Destination destination = destination_of(output);
+    Coordinates shifted = at;
+    if (destination.offset != 0)
+        shifted[destination.axis] = at[destination.axis] + destination.offset;
+    const Expr position = flatten(shifted, destination.dims);
     if (const auto first = pack_position(position)) {
         const Register pack = declare(text("Pack<", memory, ", ", lanes_, ">"), false);
         assign({pack.name + ".at", true}, element);

@@ -1,6 +1,7 @@
 #include "codegen/fused_kernel.hpp"
 
 #include "codegen/emitter.hpp"
+#include "graph/strided.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -135,8 +136,7 @@ private:
 std::vector<Expr> index_ranges(const Step& step) {
     std::set<Expr> ranges;
     for (Value v : join(step.all_members(), Values(step.inputs.begin(), step.inputs.end())))
-        ranges.insert(
-            count(v.as<Append>() ? v.graph().caches.list[v.as<Append>()->slot].dims : v.dims()));
+        ranges.insert(count(destination_of(v).dims));
     return {ranges.begin(), ranges.end()};
 }
 

@@ -52,8 +52,9 @@ Launch FusedOperation::bind(Binder& binder) const {
 Launch bind_plain_form(Program& program, const Step& step, Binder& binder) {
     const std::lock_guard lock(program.kernels.late_additions);
     const Value product = step.root;
-    const Value result = program.graph->add(Store{program.storage.of(product)},
-                                            {plain_form(product)}, product.type(), product.dims());
+    const Value result =
+        program.graph->add(Store{program.storage.of(product), home_of(product->op)},
+                           {plain_form(product)}, product.type(), product.dims());
     const FusedOperation operation(program, single_kernel(result, step.inputs));
     program.kernels.build();
     Binder redirected{binder.evaluate,

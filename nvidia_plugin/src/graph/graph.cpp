@@ -29,6 +29,9 @@ struct Digest {
         for (const T& item : list)
             add(item);
     }
+    template <class T> void add(const std::optional<T>& item) {
+        add(item ? std::vector<T>{*item} : std::vector<T>());
+    }
     template <class T> void add(const T& item) {
         if constexpr (std::is_class_v<T>)
             std::apply([this](const auto&... field) { (add(field), ...); }, item.fields());
@@ -69,8 +72,8 @@ Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
     const auto* map = std::get_if<Map>(&op);
     const bool constant =
         !std::holds_alternative<Input>(op) && !std::holds_alternative<Break>(op) &&
-        !std::holds_alternative<Append>(op) && !(map && map->expression == expression::unpack) &&
-        !digest.has_symbols() &&
+        !std::holds_alternative<Append>(op) && !home_of(op) &&
+        !(map && map->expression == expression::unpack) && !digest.has_symbols() &&
         std::all_of(operands.begin(), operands.end(), [](Value v) { return v->constant; });
     // Leaves are shared by unrelated layers, so they carry no names.
     Origins origins = operands.empty() ? Origins{} : current_origins;

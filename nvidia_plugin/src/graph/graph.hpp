@@ -203,8 +203,14 @@ inline bool is_opaque(Value v) {
            v.as<Routine>() || v.as<Break>();
 }
 
-/// Whether the runtime hands the value in, so that no step makes it.
-inline bool is_given(Value v) { return v.as<Input>() || v.as<Cache>(); }
+/// Whether the value lies in memory that no step of its own fills.
+inline bool is_given(Value v) { return v.as<Input>() || v.as<Cache>() || v.as<Shared>(); }
+
+inline std::optional<Home> home_of(const Primitive& op) {
+    if (const auto* convolution = std::get_if<Convolution>(&op))
+        return convolution->home;
+    return std::holds_alternative<Store>(op) ? std::get<Store>(op).home : std::nullopt;
+}
 
 /// Every number in the node: its extents and those of its primitive.
 std::vector<Expr> expressions_of(Value v);

@@ -49,6 +49,8 @@ private:
         }
         if (user.as<Attention>())
             return in_memory(v, type, has_aligned_rows(v, divisible(v.dim(-1), 8) ? 8 : 1));
+        if (const auto* op = user.as<Convolution>(); op && k == 0 && !op->transposed)
+            return in_memory(v, type, bool(as_channel_slice(v)));
         // Weights are laid out once with K contiguous, which is what tensor cores read.
         if (user.as<MatMul>() && k < 2 && !v->constant)
             return in_memory(v, type, bool(as_matrices(v, user.input(1).rank() == 2)));

@@ -15,6 +15,8 @@ void fuse_epilogues(Graph& graph, const Precision& precision);
 void recognise_gelu(Graph& graph);
 /// Turns matmuls of one input with several weights, such as Q, K and V, into slices of one.
 void merge_sibling_matmuls(Graph& graph);
+/// Has the parts of a concatenation of channels written straight into their places.
+void join_in_place(Graph& graph, const Precision& precision);
 /// Adds a `Store` wherever a library, a kernel or the user needs another type or layout.
 void insert_stores(Graph& graph, const Precision& precision);
 /// Makes gathers from a compressed table unpack only what they read.
@@ -32,6 +34,7 @@ inline void optimise(Graph& graph, const Precision& precision) {
     fuse_epilogues(graph, precision);
     merge_sibling_matmuls(graph);
     gather_from_compressed(graph);
+    join_in_place(graph, precision);
     insert_stores(graph, precision);
     multiply_by_compressed(graph, precision);
 }

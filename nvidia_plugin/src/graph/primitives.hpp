@@ -86,6 +86,21 @@ struct MatMul {
     auto fields() const { return std::tie(epilogue); }
 };
 
+/// A stretch of the last axis of a `Shared` block of memory, which a node writes to instead of
+/// memory of its own.
+struct Home {
+    size_t slot;
+    Expr offset;
+    Expr width;
+    auto fields() const { return std::tie(slot, offset, width); }
+};
+
+/// A block of memory, once its inputs have written to their homes in it.
+struct Shared {
+    size_t slot;
+    auto fields() const { return std::tie(slot); }
+};
+
 struct Window {
     std::vector<int64_t> strides;
     std::vector<int64_t> dilations;
@@ -101,7 +116,8 @@ struct Convolution {
     int64_t groups;
     bool transposed = false;
     Epilogue epilogue = {};
-    auto fields() const { return std::tie(window, groups, transposed, epilogue); }
+    std::optional<Home> home = {};
+    auto fields() const { return std::tie(window, groups, transposed, epilogue, home); }
 };
 
 /// softmax(Q Kᵀ scale + mask) V, over inputs [batch, head, position, feature] and an optional
@@ -166,12 +182,13 @@ struct Break {
 /// Writes its input densely to memory.
 struct Store {
     Type storage;
-    auto fields() const { return std::tie(storage); }
+    std::optional<Home> home = {};
+    auto fields() const { return std::tie(storage, home); }
 };
 
 using Primitive =
     std::variant<Input, Constant, Literal, Formula, Map, View, Piecewise, Gather, Reduce, MatMul,
-                 Convolution, Attention, Contraction, Routine, Cache, Append, Break, Store>;
+                 Convolution, Attention, Contraction, Routine, Shared, Cache, Append, Break, Store>;
 
 /// The expressions that passes and shape arithmetic recognise.
 namespace expression {

@@ -271,7 +271,11 @@ std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
     std::optional<size_t> open;
     for (Step& step : steps) {
         const auto depends = [&](Value input) {
-            return input.as<Cache>() || contains(joined[*open].outputs(), input);
+            const Values made = joined[*open].outputs();
+            const Values sources = input.as<Shared>() ? input->inputs : Values{input};
+            return input.as<Cache>() ||
+                   std::find_first_of(sources.begin(), sources.end(), made.begin(), made.end()) !=
+                       sources.end();
         };
         if (step.root->constant) {
             joined.push_back(std::move(step));

@@ -44,6 +44,17 @@ std::optional<Strided> strided(Value v) {
     return layout;
 }
 
+Destination destination_of(Value v) {
+    if (const auto* append = v.as<Append>()) {
+        const Caches& caches = v.graph().caches;
+        return {caches.list[append->slot].dims, caches.list[append->slot].axis, caches.past};
+    }
+    const auto home = home_of(v->op);
+    if (!home)
+        return {v.dims()};
+    return {join(part(v.dims(), 0, v.rank() - 1), {home->width}), v.rank() - 1, home->offset};
+}
+
 bool is_dense(Value v) {
     return count(v.dims()) == count(base_of(v).dims()) &&
            position(v) == flatten(indices(v.dims()), v.dims());
@@ -66,6 +77,16 @@ std::optional<Matrices> as_matrices(Value v, bool one_matrix) {
         return std::nullopt;
     return Matrices{layout->offset, count(part(dims, 0, first_row_axis)),    *batch_stride, rows,
                     columns,        row_major ? *row_stride : column_stride, row_major};
+}
+
+std::optional<Matrices> as_channel_slice(Value v) {
+    if (is_dense(v))
+        return Matrices{0,         1,         0,   count(part(v.dims(), 0, v.rank() - 1)),
+                        v.dim(-1), v.dim(-1), true};
+    const auto matrix = as_matrices(v, true);
+    const bool suits = matrix && matrix->row_major && matrix->leading.is_constant() &&
+                       divisible(matrix->columns, 8) && has_aligned_rows(v, 8);
+    return suits ? matrix : std::nullopt;
 }
 
 bool has_aligned_rows(Value v, int64_t unit) {

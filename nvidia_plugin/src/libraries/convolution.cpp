@@ -17,10 +17,12 @@ struct Problem {
     Epilogue epilogue;
     Numbers data, filters, result;
     Numbers strides, dilations, pads_begin, pads_end;
+    /// The strides between pixels, which exceed the channels in a slice of a wider tensor.
+    int64_t data_pitch, result_pitch;
 
     ProblemKey key() const {
         return join(Numbers{1, int64_t(type.hash()), transposed, epilogue.bias, epilogue.residual,
-                            epilogue.activation},
+                            epilogue.activation, data_pitch, result_pitch},
                     data, filters, result, strides, dilations, pads_begin, pads_end);
     }
 
@@ -51,9 +53,10 @@ struct Problem {
     }
 };
 
-Descriptor tensor(int64_t id, Type type, const Numbers& shape) {
+Descriptor tensor(int64_t id, Type type, const Numbers& shape, int64_t pitch = 0) {
     Numbers dims = shape, strides(shape.size(), 1);
-    for (size_t k = shape.size() - 1; k-- > 0;)
+    strides[shape.size() - 2] = pitch ? pitch : shape.back();
+    for (size_t k = shape.size() - 2; k-- > 0;)
         strides[k] = strides[k + 1] * shape[k + 1];
     // cuDNN lists the channels second, whatever the layout.
     for (Numbers* list : {&dims, &strides})
@@ -83,7 +86,7 @@ Descriptor convolution(const Problem& p, const Descriptor& result) {
             .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, p.pads_begin)
             .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, p.pads_end)
             .finalize();
-    const Descriptor data = tensor(Data, p.type, p.data);
+    const Descriptor data = tensor(Data, p.type, p.data, p.data_pitch);
     const Descriptor filters = tensor(Filters, p.type, p.filters);
     if (p.transposed)
         return Descriptor(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR)
@@ -129,7 +132,7 @@ std::vector<Descriptor> operations(const Problem& p) {
     if (p.epilogue.activation)
         stages.emplace_back();
     const auto after = [&](size_t done) {
-        return done == stages.size() ? tensor(Result, p.type, p.result)
+        return done == stages.size() ? tensor(Result, p.type, p.result, p.result_pitch)
                                      : tensor(FirstVirtual + done, element::f32, p.result);
     };
     Descriptor current = after(0);
@@ -159,12 +162,18 @@ Launch ConvolutionOperation::bind(Binder& binder) const {
                     op.window.strides,
                     op.window.dilations,
                     evaluate(op.window.pads_begin),
-                    evaluate(op.window.pads_end)};
+                    evaluate(op.window.pads_end),
+                    evaluate(data_.leading),
+                    evaluate(result_.dims.back())};
     if (problem.strides.size() == 1)
         problem.add_unit_axis();
 
+    Addresses where = addresses(binder, op.epilogue);
+    where.data += evaluate(data_.offset) * type_.size();
+    where.result += evaluate(result_.offset) * type_.size();
+
     Stream& stream = binder.stream;
-    return bind_plan(binder, problem.key(), addresses(binder, op.epilogue), [&](size_t most) {
+    return bind_plan(binder, problem.key(), where, [&](size_t most) {
         std::vector<Plan> plans;
         if (!problem.suits_cudnn())
             return plans;

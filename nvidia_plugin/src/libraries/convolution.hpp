@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graph/strided.hpp"
 #include "libraries/library_operation.hpp"
 
 namespace ov::nvidia_gpu {
@@ -11,6 +12,10 @@ public:
 
     Launch bind(Binder& binder) const override;
     std::string implementation() const override { return "cudnn"; }
+
+private:
+    const Matrices data_ = as_channel_slice(node_.input(0)).value();
+    const Destination result_ = destination_of(node_);
 };
 
 } // namespace ov::nvidia_gpu

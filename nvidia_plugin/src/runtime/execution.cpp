@@ -179,14 +179,15 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
     for (size_t k = 0; k < sequence.tensors.size(); ++k)
         addresses[sequence.tensors[k].value] =
             stage.arena.address() + inputs.bytes + tensors.offsets[k];
-    Binder binder{evaluate,
-                  [&](Value v) {
-                      if (v.as<Cache>() || v.as<Append>())
-                          return caches_.addresses.at(v.as<Cache>() ? v.as<Cache>()->slot
-                                                                    : v.as<Append>()->slot);
-                      return (v->constant ? program_.weight_addresses : addresses).at(v);
-                  },
-                  stream_, stage.arena.address()};
+    Binder binder{
+        evaluate,
+        [&](Value v) {
+            if (v.as<Cache>() || v.as<Append>())
+                return caches_.addresses.at(v.as<Cache>() ? v.as<Cache>()->slot
+                                                          : v.as<Append>()->slot);
+            return (v->constant ? program_.weight_addresses : addresses).at(program_.memory_of(v));
+        },
+        stream_, stage.arena.address()};
     const auto has_elements = [&](Value v) { return !contains(evaluate(v.dims()), 0); };
     for (const Task& task : sequence.tasks) {
         Launch& launch = binding.launches.emplace_back();

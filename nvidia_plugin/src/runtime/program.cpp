@@ -26,6 +26,9 @@ Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
 }
 
 void Program::arrange(std::vector<Task> tasks) {
+    for (Value v : graph->live())
+        if (const auto* block = v.as<Shared>())
+            shared_[block->slot] = v;
     std::vector<Task> constant;
     std::vector<std::vector<Task>> by_segment(1);
     for (Task& task : tasks) {
@@ -43,14 +46,15 @@ void Program::arrange(std::vector<Task> tasks) {
         for (size_t j = 0; !segment.end && j < graph->outputs.size(); ++j)
             results.push_back(graph->outputs[j].value);
         for (Value v : results)
-            needed.insert(base_of(v));
+            needed.insert(memory_of(base_of(v)));
         Sequence& planned = segments[k] = sequence(std::move(by_segment[k]), needed);
         for (const Terminal& input : segment.inputs)
             planned.inputs.push_back(allocation(input.value));
         for (Value v : results)
             planned.results.push_back(allocation(v));
         for (const Task& task : planned.tasks)
-            needed.insert(task.step.inputs.begin(), task.step.inputs.end());
+            for (Value v : task.step.inputs)
+                needed.insert(memory_of(v));
     }
     for (Value v : needed)
         if (v->constant) {
@@ -102,10 +106,12 @@ Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const 
     ValueMap<size_t> position;
     for (size_t k = 0; k < tasks.size(); ++k) {
         for (Value v : tasks[k].step.inputs)
-            if (const auto known = position.find(v); known != position.end())
+            if (const auto known = position.find(memory_of(v)); known != position.end())
                 lifetimes[known->second].last = std::max(lifetimes[known->second].last, k);
-        for (Value v : tasks[k].step.outputs())
-            if (!weight_addresses.count(v) && !v.as<Append>()) {
+        for (Value output : tasks[k].step.outputs())
+            if (const Value v = memory_of(output); position.count(v)) {
+                lifetimes[position[v]].last = std::max(lifetimes[position[v]].last, k);
+            } else if (!weight_addresses.count(v) && !v.as<Append>()) {
                 position[v] = lifetimes.size();
                 lifetimes.push_back({k, kept.count(v) ? tasks.size() : k});
                 result.tensors.push_back(allocation(v));
@@ -114,6 +120,13 @@ Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const 
     result.tasks = std::move(tasks);
     result.planner = MemoryPlanner(lifetimes);
     return result;
+}
+
+Value Program::memory_of(Value v) const {
+    if (const auto* block = v.as<Shared>())
+        return shared_.at(block->slot);
+    const auto home = home_of(v->op);
+    return home ? shared_.at(home->slot) : v;
 }
 
 void Program::explain_failure(const Step& step, const std::function<void()>& action) const {

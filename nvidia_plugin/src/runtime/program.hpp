@@ -49,6 +49,9 @@ public:
     /// Builds the kernels, and runs the constant tasks to put the weights on the device.
     void load();
 
+    /// The value whose allocation holds `v`: itself, unless it is or lies in a `Shared` block.
+    Value memory_of(Value v) const;
+
     /// Runs `action`, naming the step's layer in any error.
     void explain_failure(const Step& step, const std::function<void()>& action) const;
     /// The layers of the user's model that a step computes, in order.
@@ -73,6 +76,8 @@ private:
     /// Plans the tasks' results, except the weights. Those that are `kept` live to the end.
     Sequence sequence(std::vector<Task> tasks, const ValueSet& kept) const;
 
+    /// For each slot, the `Shared` node that stands for its whole block.
+    std::map<size_t, Value> shared_;
     Sequence loading_;
     cuda::Buffer weight_memory_;
 };
