@@ -61,6 +61,9 @@ public:
 
 private:
     Cost cost(Value v) const {
+        // All threads read a lone number from the cache.
+        if (lies_in_memory(v) && count(v.dims()) == 1)
+            return {0, 1};
         if (lies_in_memory(v))
             return {v.type().size() == 1 ? 1 : word, 0};
         if (const auto* op = v.as<Reduce>())

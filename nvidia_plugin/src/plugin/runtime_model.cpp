@@ -108,8 +108,9 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
         const Step& step = tasks[k]->step;
         ov::OutputVector sources;
         for (Value input : step.inputs)
-            if (const auto port = ports.find(input); port != ports.end())
-                sources.push_back(port->second);
+            for (Value source : input.as<Shared>() ? input->inputs : Values{input})
+                if (const auto port = ports.find(source); port != ports.end())
+                    sources.push_back(port->second);
         Values outputs = step.outputs();
         if (const auto* end = step.root.as<Break>()) {
             outputs.clear();
