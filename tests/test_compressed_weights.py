@@ -7,7 +7,7 @@ import openvino as ov
 import openvino.opset16 as ops
 import pytest
 
-from support import F16, STRICT, assert_close, build, check, compile_on_gpu, random, steps
+from support import BF16, F16, STRICT, assert_close, build, check, compile_on_gpu, random, steps
 from support.packed import numbers, packed_constant
 
 
@@ -80,8 +80,9 @@ def test_a_static_shape_gets_only_its_own_branch(rows, expected):
     assert implementations(compiled) == expected
 
 
+@pytest.mark.parametrize(("config", "tolerance"), [(F16, 5e-3), (BF16, 4e-2)])
 @pytest.mark.parametrize("rows", [2, 11])
-def test_a_feed_forward_block_in_f16(rows):
+def test_a_feed_forward_block_in_16_bits(rows, config, tolerance):
     (up, up_values), (down, down_values) = compressed("i4", 128, 64, 32), compressed("i8", 64, 128)
     x, bias = random(rows, 64) / 4, random(128)
     h = x @ up_values.T + bias
@@ -91,8 +92,8 @@ def test_a_feed_forward_block_in_f16(rows):
         [x],
         h @ down_values.T,
         dynamic=[0],
-        config=F16,
-        tolerance=5e-3,
+        config=config,
+        tolerance=tolerance,
     )
 
 

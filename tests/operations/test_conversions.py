@@ -77,6 +77,20 @@ def test_nf4_takes_the_nearest_quantile():
     check(lambda x: ops.convert(ops.convert(x, ov.Type.nf4), "f32"), [x], NUMBERS["nf4"][nearest])
 
 
+def test_packed_tensors_pass_through_a_branch():
+    codes = every_code("i4", 5, 3)
+    x, condition = ops.parameter([5, 3], ov.Type.i4), ops.parameter([], bool)
+    inner = [ops.parameter([5, 3], ov.Type.i4) for _ in range(2)]
+    bodies = [ov.Model([ops.convert(p, ov.Type.f8e4m3)], [p]) for p in inner]
+    node = ops.if_op(condition)
+    node.set_then_body(bodies[0])
+    node.set_else_body(bodies[1])
+    node.set_input(x.output(0), *inner)
+    result = node.set_output(*(body.get_results()[0] for body in bodies))
+    (got,) = run([result], [x, condition], packed_tensor("i4", codes), np.array(True))
+    np.testing.assert_array_equal(numbers("f8e4m3", unpack(got)), numbers("i4", codes))
+
+
 def test_three_bit_integers_are_refused_by_name():
     x = ops.parameter([8], ov.Type.u3)
     with pytest.raises(RuntimeError, match="it has the type u3"):
