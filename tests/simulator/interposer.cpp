@@ -9,8 +9,9 @@ namespace {
 
 using Dlopen = void* (*)(const char*, int) noexcept;
 
-const char* const simulated[] = {"libcuda.so.1", "libnvrtc.so.13", "libcublasLt.so.13",
-                                 "libcudnn.so.9", "libcutensor.so.2"};
+const char* const simulated[] = {"libcuda.so.1",     "libnvrtc.so.13",   "libcublasLt.so.13",
+                                 "libcudnn.so.9",    "libcutensor.so.2", "libnvrtc.so.12",
+                                 "libcublasLt.so.12"};
 // These callers need far more of CUDA than the stand-ins have, so they see the machine as it is.
 const char* const foreign_callers[] = {"libcu",    "libnv",  "libnccl",  "libonnxruntime",
                                        "libtorch", "libc10", "libcaffe2"};

@@ -1,6 +1,7 @@
 // cuDNN's handle, version and error names.
 #include "cudnn/library.h"
 
+#include "core/controls.h"
 #include "driver/stream.h"
 
 #include <cstdio>
@@ -9,6 +10,8 @@ using namespace sim;
 using namespace sim::dnn;
 
 size_t cudnnGetVersion() { return CUDNN_VERSION; }
+
+size_t cudnnGetCudartVersion() { return setting("CUDNN_CUDA_VERSION", CUDART_VERSION); }
 
 const char* cudnnGetErrorString(cudnnStatus_t status) {
 #define NAME(status)                                                                               \

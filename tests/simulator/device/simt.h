@@ -19,6 +19,7 @@
 #define __shared__ static
 
 extern "C" __attribute__((visibility("hidden"))) char __bss_start[], _end[];
+extern "C" int printf(const char* format, ...);
 
 namespace simt {
 

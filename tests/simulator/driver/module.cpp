@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <dlfcn.h>
+#include <elf.h>
 #include <sys/mman.h>
 
 using namespace sim;
@@ -76,6 +77,9 @@ std::vector<std::string> copy_arguments(const Function& function, void** argumen
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
     return driver_call("cuModuleLoadData", [&] {
         Context& context = current_context();
+        // Real machine code is no mistake of the caller's, but the simulated card cannot run it.
+        if (image && std::memcmp(image, ELFMAG, SELFMAG) == 0)
+            throw Failure<CUresult>{CUDA_ERROR_NO_BINARY_FOR_GPU};
         Cubin cubin;
         require(image && std::memcmp(image, cubin.magic, sizeof cubin.magic) == 0,
                 CUDA_ERROR_INVALID_IMAGE, "the image does not come from the stand-in NVRTC");

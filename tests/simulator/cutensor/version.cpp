@@ -1,0 +1,3 @@
+#include <cutensor.h>
+
+size_t cutensorGetVersion() { return CUTENSOR_VERSION; }
