@@ -7,8 +7,7 @@ Importing this package registers the device "NVIDIA", unless a working one is re
 import pkgutil
 from typing import TYPE_CHECKING
 
-from openvino_nvidia import _registration, properties
-from openvino_nvidia._registration import install, register
+from openvino_nvidia import _tool
 
 if TYPE_CHECKING:
     from openvino_nvidia._registration import force_install as force_install
@@ -27,4 +26,9 @@ __all__ = ["install", "properties", "register"]
 # In a checkout the source folder hides the installed one, which alone holds the built library.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-install()
+# The command reports and changes the registration itself, and must start where this would fail.
+if not _tool.is_running():
+    from openvino_nvidia import _registration, properties
+    from openvino_nvidia._registration import install, register
+
+    install()

@@ -45,6 +45,10 @@ class PluginsXml:
         for duplicate in duplicates:
             self._plugins.removeChild(duplicate)
 
+    def remove(self, device: str) -> None:
+        for entry in self._entries(device):
+            self._plugins.removeChild(entry)
+
     def to_bytes(self) -> bytes:
         """Returns the file's text, with paths that hold in whatever folder it is put."""
         for entry in self._plugins.getElementsByTagName("plugin"):

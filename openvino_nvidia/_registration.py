@@ -9,7 +9,7 @@ from openvino_nvidia._cores import existing_cores, set_default_xml
 from openvino_nvidia._library import is_plugin, own_library
 from openvino_nvidia._plugins_xml import PluginsXml
 
-_DEVICE = "NVIDIA"
+DEVICE = "NVIDIA"
 
 
 def install() -> None:
@@ -27,16 +27,19 @@ def register(core: Core) -> None:
     _register(core, own_library())
 
 
-def _install(force: bool) -> None:
-    ours = own_library()
-    xml = PluginsXml()
-    registered = xml.library(_DEVICE)
-    library = ours
+def choose_library(xml: PluginsXml, force: bool) -> Path:
+    """Returns the library that should serve the device."""
+    ours, registered = own_library(), xml.library(DEVICE)
     if registered and registered != ours and not force and is_plugin(registered):
-        library = registered
+        return registered
+    return ours
 
+
+def _install(force: bool) -> None:
+    xml = PluginsXml()
+    registered, library = xml.library(DEVICE), choose_library(xml, force)
     if library != registered:
-        xml.set_library(_DEVICE, ours)
+        xml.set_library(DEVICE, library)
         try:
             xml.save()
         except OSError:
@@ -55,7 +58,7 @@ def _install(force: bool) -> None:
 def _register(core: Core, library: Path) -> bool:
     # A Core cannot be asked whether it knows a device without starting that device's plugin.
     try:
-        core.register_plugin(str(library), _DEVICE)
+        core.register_plugin(str(library), DEVICE)
     except RuntimeError as error:
         if "already registered" not in str(error):
             raise
