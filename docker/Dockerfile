@@ -1,31 +1,44 @@
-# Build from the root of the checkout: docker build -f docker/Dockerfile -t openvino-nvidia .
-# The base needs Python 3.10 or later, pip and apt. CUDA comes from pip, the driver from the host.
+# Build with docker/docker.sh. CUDA comes from pip, and the driver from the host.
+
+# Needs g++, and Python 3.10 or later with venv. Its glibc is the oldest that the wheel runs on.
+ARG BUILD_IMAGE=quay.io/pypa/manylinux_2_28_x86_64
+# Needs apt, and Python 3.10 or later with venv.
 ARG BASE_IMAGE=python:3.12-slim
 
-FROM ${BASE_IMAGE} AS base
-ENV PIP_NO_CACHE_DIR=1 PATH=/opt/venv/bin:$PATH
-# The NVIDIA Container Toolkit reads this to decide which parts of the driver to mount.
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
-RUN python3 -m venv /opt/venv && useradd --create-home openvino
-
-FROM base AS build
-RUN apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
+FROM ${BUILD_IMAGE} AS build
+ENV PIP_NO_CACHE_DIR=1 PATH=/opt/venv/bin:/opt/python/cp312-cp312/bin:$PATH
+RUN python3 -m venv /opt/venv && pip install auditwheel build patchelf
 COPY . /src
-RUN pip wheel --no-deps --wheel-dir /wheel /src
+ARG OPENVINO_RELEASE
+ARG CUDA_MAJOR
+ARG CUDAARCHS
+# A second libopenvino in one process would break the first, so the wheel must not bundle it.
+RUN python -m build --outdir /built /src \
+    && auditwheel repair --exclude 'libopenvino.so.*' --wheel-dir /dist /built/*.whl \
+    && cp /built/*.tar.gz /dist
 
-# The simulator needs the compiler, so the tests start from the build stage.
-FROM build AS test
-RUN pip install "$(echo /wheel/*.whl)[test]" && python -c "import openvino_nvidia" \
-    && chown -R openvino /src
+FROM scratch AS dist
+COPY --from=build /dist /
+
+FROM ${BASE_IMAGE} AS installed
+# The NVIDIA Container Toolkit reads the last to decide which parts of the driver to mount.
+ENV PIP_NO_CACHE_DIR=1 PATH=/opt/venv/bin:$PATH NVIDIA_DRIVER_CAPABILITIES=compute,utility
+RUN --mount=from=build,source=/dist,target=/dist \
+    useradd --create-home openvino && python3 -m venv /opt/venv \
+    && pip install /dist/*.whl && openvino-nvidia register
+
+FROM installed AS test
+# For the simulator, and the tests of C++ programs.
+RUN apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
+RUN --mount=from=build,source=/dist,target=/dist pip install "$(echo /dist/*.whl)[test]"
+COPY --chown=openvino . /home/openvino/src
+ENV CI=true
 USER openvino
-WORKDIR /src
+WORKDIR /home/openvino/src
 CMD ["pytest"]
 
-FROM base AS runtime
-# The import writes plugins.xml, which the image's user could not.
-RUN --mount=from=build,source=/wheel,target=/wheel \
-    pip install /wheel/*.whl && python -c "import openvino_nvidia"
+FROM installed AS runtime
+COPY examples/quickstart.py /opt/quickstart.py
 USER openvino
 WORKDIR /home/openvino
-COPY examples/quickstart.py .
-CMD ["python", "quickstart.py"]
+CMD ["python", "/opt/quickstart.py"]

@@ -1,4 +1,7 @@
-"""Runs the suite on the GPU if there is one, and on the simulator if not."""
+"""Runs the suite on the GPU if there is one, and on the simulator if not.
+
+With REQUIRE_GPU=1, as on a GPU runner, a missing GPU is an error.
+"""
 
 import os
 import sys
@@ -13,6 +16,8 @@ pytest_plugins = ["simulator.fixtures"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    if os.environ.get("REQUIRE_GPU") == "1" and (control.is_active() or not gpu.first_name()):
+        raise pytest.UsageError("REQUIRE_GPU=1, but no real GPU is in use")
     if not control.is_active() and not config.option.help and not gpu.first_name():
         run = str(Path(__file__).parent / "simulator" / "run")
         # Gives the terminal back, in case pytest is capturing it.
