@@ -1,18 +1,28 @@
-"""scikit-build-core, building against the OpenVINO release that the project depends on."""
+"""scikit-build-core, with the build requirements of the chosen OpenVINO and CUDA."""
 
-import re
+import sys
 from pathlib import Path
 from typing import Any
 
 from scikit_build_core import build
 from scikit_build_core.build import *  # noqa: F403
 
-_OPENVINO = re.findall(r'"(openvino==[\d.]+)"', Path("pyproject.toml").read_text("utf-8"))
+import requirements
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def _chosen() -> list[str]:
+    project = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))
+    return requirements.for_building(project["tool"]["dynamic-metadata"][0])
 
 
 def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:  # type: ignore[no-redef]
-    return build.get_requires_for_build_wheel(config_settings) + _OPENVINO
+    return build.get_requires_for_build_wheel(config_settings) + _chosen()
 
 
 def get_requires_for_build_editable(config_settings: Any = None) -> list[str]:  # type: ignore[no-redef]
-    return build.get_requires_for_build_editable(config_settings) + _OPENVINO
+    return build.get_requires_for_build_editable(config_settings) + _chosen()

@@ -15,16 +15,21 @@ add_custom_command(OUTPUT embedded_kernels.cpp
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB_RECURSE openvino_sources src/plugin/*.cpp src/lowering/*.cpp)
-add_library(nvidia_gpu MODULE ${sources} embedded_kernels.cpp)
+add_library(plugin_objects OBJECT ${sources} embedded_kernels.cpp)
+add_library(nvidia_gpu MODULE $<TARGET_OBJECTS:plugin_objects>)
 
 # Only these two folders know OpenVINO's operations, whose headers take seconds to parse.
-target_precompile_headers(nvidia_gpu PRIVATE
+target_precompile_headers(plugin_objects PRIVATE
   <openvino/core/model.hpp> <openvino/op/ops.hpp> <openvino/runtime/properties.hpp>)
 list(REMOVE_ITEM sources ${openvino_sources})
 set_source_files_properties(${sources} embedded_kernels.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 set_source_files_properties(src/plugin/plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS "OPENVINO_NVIDIA_VERSION=\"${PROJECT_VERSION}\"")
+if(CUDA_KERNEL_PRINT_LOG)
+  set_source_files_properties(src/runtime/kernel_set.cpp PROPERTIES
+    COMPILE_DEFINITIONS CUDA_KERNEL_PRINT_LOG)
+endif()
 
 # OpenVINO unloads a plugin with its last Core. `nodelete` keeps ours, because the CUDA state that
 # it holds belongs to the process.
@@ -35,3 +40,7 @@ set_target_properties(nvidia_gpu PROPERTIES
 
 install(TARGETS nvidia_gpu LIBRARY DESTINATION openvino_nvidia)
 install(DIRECTORY include DESTINATION openvino_nvidia)
+
+if(architectures)
+  include("${PROJECT_SOURCE_DIR}/cmake/prebuilt_kernels.cmake")
+endif()

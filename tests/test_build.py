@@ -1,8 +1,8 @@
 """The build's guards, and what it installs."""
 
 import importlib.metadata
+import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,8 +14,8 @@ from elftools.elf.elffile import ELFFile
 from ninja import BIN_DIR as NINJA_BIN_DIR
 
 from openvino_nvidia._library import OPENVINO_RELEASE, own_library
+from support.builds import CHECKOUT, copy_source, fake_program
 
-CHECKOUT = Path(__file__).parents[1]
 CMAKE = Path(CMAKE_BIN_DIR, "cmake")
 OPENVINO = Path(ov.__file__).parent
 INTERFACE = "nvidia_plugin/src/plugin/openvino_interface.hpp"
@@ -23,18 +23,14 @@ INTERFACE = "nvidia_plugin/src/plugin/openvino_interface.hpp"
 
 @pytest.fixture
 def source(tmp_path):
-    folder = tmp_path / "source tree"
-    for name in ["cmake", "nvidia_plugin"]:
-        shutil.copytree(CHECKOUT / name, folder / name)
-    for name in ["CMakeLists.txt", "pyproject.toml"]:
-        shutil.copy(CHECKOUT / name, folder)
-    return folder
+    return copy_source(tmp_path / "source tree")
 
 
-def configure(source, python=sys.executable):
-    options = [f"-DPython_EXECUTABLE={python}", f"-DCMAKE_MAKE_PROGRAM={NINJA_BIN_DIR}/ninja"]
-    command = [CMAKE, "-S", source, "-B", source / "build", "-GNinja", *options]
-    return subprocess.run(command, capture_output=True, text=True)
+def configure(source, *options, python=sys.executable, **variables):
+    tools = [f"-DPython_EXECUTABLE={python}", f"-DCMAKE_MAKE_PROGRAM={NINJA_BIN_DIR}/ninja"]
+    command = [CMAKE, "-S", source, "-B", source / "build", "-GNinja", *tools, *options]
+    variables = {**os.environ, "CUDACXX": "", "CUDAARCHS": "", **variables}
+    return subprocess.run(command, env=variables, capture_output=True, text=True)
 
 
 def error_of(result):
@@ -87,8 +83,61 @@ def test_wrong_declaration_stops_the_build(source, old, new, expected):
 
 
 def test_another_openvino_than_the_pinned_one_stops_the_build(source):
-    edit(source / "pyproject.toml", f"openvino=={OPENVINO_RELEASE}", "openvino==2025.0.0")
-    assert "pip install openvino==2025.0.0" in error_of(configure(source))
+    error = error_of(configure(source, "-DOPENVINO_RELEASE=2025.0.0"))
+    assert "pip install openvino==2025.0.0" in error
+
+
+def test_architectures_are_read_as_cmake_reads_them(source, tmp_path):
+    fake_program(tmp_path / "nvidia-smi", "printf '8.9\\n7.5\\n8.9\\n'")
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    for given, built in [
+        ("", "75, 80, 90, 100, 110, 120"),
+        ("86-real;90a;120-virtual", "86, 90"),
+        ("native", "89, 75"),
+        ("OFF", "none"),
+    ]:
+        options = [f"-DCMAKE_CUDA_ARCHITECTURES={given}", "-DENABLE_CUDNN_BACKEND_API=ON"]
+        result = configure(source, *options, PATH=path)
+        assert result.stderr == ""
+        assert f"{OPENVINO_RELEASE} and CUDA 13. Architectures: {built}\n" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [
+        ("CMAKE_CUDA_ARCHITECTURES=61", "holds '61', but nvcc knows 75, 80"),
+        ("CMAKE_CUDA_ARCHITECTURES=native", "nvidia-smi finds no GPU"),
+        ("CMAKE_CUDA_COMPILER=/nowhere/nvcc", "'/nowhere/nvcc', which is not a working nvcc"),
+        ("CUDA_MAJOR=11", "needs CUDA 12 or 13, not 11"),
+        ("OpenVINODeveloperPackage_DIR=/nowhere", "/nowhere holds no built OpenVINO"),
+    ],
+)
+def test_bad_option_stops_the_build(source, tmp_path, option, expected):
+    fake_program(tmp_path / "nvidia-smi", "echo No devices were found; exit 6")
+    result = configure(source, f"-D{option}", PATH=f"{tmp_path}:{os.environ['PATH']}")
+    assert expected in error_of(result)
+
+
+def test_nvcc_of_another_cuda_stops_the_build(source, tmp_path):
+    nvcc = fake_program(tmp_path / "nvcc", "echo -D__CUDACC_VER_MAJOR__=12 >&2")
+    error = error_of(configure(source, "-DCUDA_MAJOR=13", CUDACXX=str(nvcc)))
+    assert "nvcc of CUDA 12, but this build is for CUDA 13" in error
+
+
+@pytest.mark.parametrize(("cuda", "release"), [("13", "2026.4.1"), ("12", "2026.5.1")])
+def test_requirements_follow_the_options(monkeypatch, cuda, release):
+    tomllib = pytest.importorskip("tomllib")
+    monkeypatch.syspath_prepend(CHECKOUT / "cmake")
+    monkeypatch.setenv("CUDA_MAJOR", cuda)
+    monkeypatch.setenv("OPENVINO_RELEASE", release)
+    import requirements
+
+    table = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["dynamic-metadata"][0]
+    metadata = requirements.dynamic_metadata(table, {})
+    to_run = metadata["dependencies"] + metadata["optional-dependencies"]["cutensor"]
+    for listed in [to_run, requirements.for_building(table)]:
+        assert f"openvino=={release}" in listed
+        assert set(re.findall(r"-cu(\d+)", " ".join(listed))) == {cuda}
 
 
 def test_missing_wheel_is_not_made_up_for_by_the_system(source, tmp_path, monkeypatch):
@@ -97,7 +146,7 @@ def test_missing_wheel_is_not_made_up_for_by_the_system(source, tmp_path, monkey
     for folder in [OPENVINO, *OPENVINO.parent.glob("openvino-*.dist-info")]:
         (site / folder.name).symlink_to(folder)
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    error = error_of(configure(source, tmp_path / "venv/bin/python"))
+    error = error_of(configure(source, python=tmp_path / "venv/bin/python"))
     assert "has no 'nvidia-cuda-runtime' wheel" in error
 
 

@@ -7,22 +7,20 @@
 #include <vector>
 
 namespace ov::nvidia_gpu::cuda {
-namespace {
 
-std::filesystem::path site_packages() {
+std::filesystem::path plugin_folder() {
     Dl_info self{};
-    dladdr(reinterpret_cast<void*>(&site_packages), &self);
-    return std::filesystem::absolute(self.dli_fname).parent_path().parent_path();
+    dladdr(reinterpret_cast<void*>(&plugin_folder), &self);
+    return std::filesystem::absolute(self.dli_fname).parent_path();
 }
-
-} // namespace
 
 Library::Library(const std::string& title, const std::string& soname,
                  const std::string& wheel_folder, const std::string& remedy)
     : handle_(dlopen(soname.c_str(), RTLD_NOW | RTLD_NOLOAD)) {
     std::vector<std::string> places{soname};
     if (!wheel_folder.empty())
-        places.insert(places.begin(), site_packages() / wheel_folder / "lib" / soname);
+        places.insert(places.begin(),
+                      plugin_folder().parent_path() / wheel_folder / "lib" / soname);
     std::string misses;
     for (const std::string& place : places)
         if (!handle_ && !(handle_ = dlopen(place.c_str(), RTLD_NOW)))

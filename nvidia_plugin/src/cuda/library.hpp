@@ -8,6 +8,9 @@
 
 namespace ov::nvidia_gpu::cuda {
 
+/// The folder that holds the plugin's own library.
+std::filesystem::path plugin_folder();
+
 /// Never closed: CUDA's libraries do not survive being unloaded.
 class Library {
 public:

@@ -6,8 +6,20 @@
 #include <thread>
 
 #include "graph/shape.hpp"
+#include "runtime/prebuilt.hpp"
 
 namespace ov::nvidia_gpu {
+namespace {
+
+#ifdef CUDA_KERNEL_PRINT_LOG
+constexpr std::string_view prologue = R"(    if (blockIdx.x == 0 && threadIdx.x == 0)
+        printf("%s: %u blocks of %u threads\n", __func__, gridDim.x, blockDim.x);
+)";
+#else
+constexpr std::string_view prologue = "";
+#endif
+
+} // namespace
 
 void Kernel::launch(int64_t blocks, void** arguments, CUstream stream) const {
     OPENVINO_ASSERT(blocks <= INT32_MAX, "A tensor needs ", blocks, " blocks, too many for a GPU.");
@@ -22,7 +34,7 @@ void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream s
 }
 
 KernelSet::KernelSet(cuda::Includes includes, int architecture)
-    : includes_(std::move(includes)), architecture_(architecture) {
+    : includes_(std::move(includes)), architecture_(architecture), headers_hash_(prologue.size()) {
     for (const char* text : includes_.texts)
         headers_hash_ = mix_hash(headers_hash_, std::hash<std::string_view>{}(text));
 }
@@ -39,7 +51,7 @@ std::string KernelSet::program_text(const std::vector<KernelSource>& sources) co
     for (const KernelSource& source : sources)
         text += "\nextern \"C\" __global__ void __launch_bounds__(" +
                 std::to_string(source.threads) + ") " + name(source) + "(" + source.parameters +
-                ") {\n" + source.body + "}\n";
+                ") {\n" + std::string(prologue) + source.body + "}\n";
     return text;
 }
 
@@ -62,8 +74,30 @@ const Kernel& KernelSet::add(const KernelSource& source) {
     return kernels_.try_emplace(source, Kernel{source.threads}).first->second;
 }
 
+void KernelSet::load_prebuilt(Missing& missing) {
+    const std::string image = missing.empty() ? "" : prebuilt_cubin(architecture_);
+    // The names are in the image's table of symbols.
+    std::vector<std::string> found;
+    for (const auto& entry : missing)
+        if (image.find(entry.first + '\0') != std::string::npos)
+            found.push_back(entry.first);
+    if (found.empty())
+        return;
+    CUmodule module = nullptr;
+    const CUresult result = CUDA_FUNCTION(cuModuleLoadData)(&module, image.data());
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE)
+        return;
+    cuda::check(result, "cuModuleLoadData");
+    modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
+    for (const std::string& kernel : found) {
+        CUDA_CALL(cuModuleGetFunction, &missing.at(kernel).second->function, module,
+                  kernel.c_str());
+        missing.erase(kernel);
+    }
+}
+
 void KernelSet::build() {
-    std::map<std::string, std::pair<const KernelSource*, Kernel*>> missing;
+    Missing missing;
     for (auto& [source, kernel] : kernels_)
         if (!kernel.function)
             missing[name(source)] = {&source, &kernel};
@@ -84,6 +118,7 @@ void KernelSet::build() {
         }
     };
     std::for_each(offered_.begin(), offered_.end(), load);
+    load_prebuilt(missing);
 
     // One call of NVRTC has a fixed cost of several small kernels.
     constexpr size_t batch_size = 12;

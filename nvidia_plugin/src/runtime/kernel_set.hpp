@@ -48,7 +48,7 @@ public:
     std::string program_text(const std::vector<KernelSource>& sources) const;
     /// Machine code for this GPU, which `build` takes instead of compiling its kernels again.
     void offer(Binary binary);
-    /// The machine code in use.
+    /// The machine code in use, apart from that which was built with the plugin.
     std::vector<Binary> binaries();
     std::vector<KernelSource> sources();
 
@@ -60,9 +60,14 @@ public:
     std::recursive_mutex late_additions;
 
 private:
+    using Missing = std::map<std::string, std::pair<const KernelSource*, Kernel*>>;
+
+    /// Takes those that nvcc built, unless the driver has no use for its machine code.
+    void load_prebuilt(Missing& missing);
+
     cuda::Includes includes_;
     int architecture_;
-    size_t headers_hash_ = 0;
+    size_t headers_hash_;
     std::vector<Binary> offered_;
     std::vector<Binary> loaded_;
     std::map<KernelSource, Kernel> kernels_;
