@@ -18,6 +18,10 @@ template <class Base> struct Declared : Base {};
 template struct Declared<ov::IPlugin>;
 template struct Declared<ov::ICompiledModel>;
 template struct Declared<ov::IInferRequest>;
+template struct Declared<ov::ITensor>;
+template struct Declared<ov::IRemoteTensor>;
+template struct Declared<ov::IRemoteContext>;
+template struct Declared<ov::IVariableState>;
 template struct Declared<ov::threading::ITaskExecutor>;
 template struct Declared<ov::exec_model_info::ExecutionNode>;
 
@@ -106,6 +110,10 @@ int main(int, char** arguments) {
     compare_slots<ov::IPlugin>();
     compare_slots<ov::ICompiledModel>();
     compare_slots<ov::IInferRequest>();
+    compare_slots<ov::ITensor>();
+    compare_slots<ov::IRemoteTensor>();
+    compare_slots<ov::IRemoteContext>();
+    compare_slots<ov::IVariableState>();
     compare_slots<ov::threading::ITaskExecutor>();
     compare_slots<ov::exec_model_info::ExecutionNode>();
 
@@ -116,5 +124,7 @@ int main(int, char** arguments) {
     compare_size<ov::ICompiledModel>(construct_compiled_model, model, plugin, Executor(),
                                      Executor());
     compare_size<ov::exec_model_info::ExecutionNode>(construct_node);
+    compare_size<ov::IAsyncInferRequest>(
+        +[](void* memory) { new (memory) ov::IAsyncInferRequest({}, {}, {}); });
     return differences == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
