@@ -3,13 +3,14 @@
 import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import byref, c_size_t
+from ctypes import byref, c_int, c_size_t
 
 import numpy as np
 import pytest
 
 from simulator.client import CallError, Cuda, offset
 from simulator.control import Counters
+from simulator.wheels import constants
 
 
 @pytest.fixture
@@ -113,6 +114,25 @@ def test_another_thread_may_allocate_during_a_capture(cuda):
     with cuda.capture() as graph, ThreadPoolExecutor() as pool:
         assert list(pool.submit(round_trip).result()) == [0, 1, 2]
     assert graph
+
+
+def test_a_global_capture_forbids_other_threads_unless_they_opt_out(cuda, simulator):
+    def allocate(mode):
+        with Cuda() as other:
+            number = c_int(constants()[f"CU_STREAM_CAPTURE_MODE_{mode}"])
+            other.call("cuThreadExchangeStreamCaptureMode", byref(number))
+            return other.allocate(4)
+
+    with cuda.capture("GLOBAL") as graph, ThreadPoolExecutor() as pool:
+        assert pool.submit(allocate, "THREAD_LOCAL").result()
+    assert graph
+    with (
+        simulator.expect_violation("global mode"),
+        pytest.raises(CallError, match="CAPTURE_INVALIDATED"),
+        cuda.capture("GLOBAL"),
+        ThreadPoolExecutor() as pool,
+    ):
+        assert "CAPTURE_UNSUPPORTED" in str(pool.submit(allocate, "GLOBAL").exception())
 
 
 def test_only_the_next_capture_is_invalidated_on_request(cuda, simulator):

@@ -96,11 +96,11 @@ class Cuda(contextlib.ExitStack):
         self.call("cuLaunchKernel", kernel, *sizes, 0, self.stream, pointers, None)
 
     @contextlib.contextmanager
-    def capture(self) -> Iterator[c_void_p]:
+    def capture(self, mode: str = "THREAD_LOCAL") -> Iterator[c_void_p]:
         """Capture the block's work. The yielded handle is an executable graph once it ends."""
         executable, graph = c_void_p(), c_void_p()
-        mode = constants()["CU_STREAM_CAPTURE_MODE_THREAD_LOCAL"]
-        self.call("cuStreamBeginCapture_v2", self.stream, mode)
+        number = constants()[f"CU_STREAM_CAPTURE_MODE_{mode}"]
+        self.call("cuStreamBeginCapture_v2", self.stream, number)
         try:
             yield executable
         finally:

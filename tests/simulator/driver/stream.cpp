@@ -1,6 +1,14 @@
 #include "driver/stream.h"
 
+#include <utility>
+
 using namespace sim;
+
+namespace {
+
+thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+} // namespace
 
 void Stream::submit(Work work, const char* direct_counter) {
     if (capture) {
@@ -45,15 +53,23 @@ Stream& sim::usable_stream(CUstream handle) {
 }
 
 void sim::require_no_capture_forbids() {
+    if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
+        return;
     for (const auto& [handle, stream] : Streams::all()) {
         const auto& capture = stream->capture;
         if (!capture || capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED)
             continue;
         if (capture->thread == std::this_thread::get_id())
             stream->break_capture("this thread is capturing");
-        if (capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL)
+        if (capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == capture->mode)
             stream->break_capture("another thread is capturing in global mode");
     }
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+    // It belongs to the thread, so no context's error or injected failure keeps it from working.
+    std::swap(*mode, thread_mode);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
