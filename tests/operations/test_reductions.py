@@ -124,6 +124,19 @@ def test_spelled_out_norms_survive_large_activations_in_f16(axis):
     check(model, [x], [rms, standardised(x, axis)], config=F16, tolerance=3e-3)
 
 
+def test_squares_that_reach_memory_keep_their_range_in_f16():
+    x = random(64, 300) * 900
+
+    def model(x):
+        squares = ops.power(ops.matmul(x, np.eye(300, dtype=np.float32), False, False), real(2))
+        squares = squares * ops.reduce_mean(squares, 1, True)
+        return [ops.reduce_mean(squares, 0), ops.reduce_mean(squares, 1)]
+
+    squares = np.float64(x) ** 2
+    squares *= squares.mean(1, keepdims=True)
+    check(model, [x], [squares.mean(0), squares.mean(1)], config=F16, tolerance=3e-3)
+
+
 def test_a_fully_masked_row_stays_finite_in_f16():
     x, w = random(4, 32), np.eye(32, dtype=np.float32)
     keep = np.float32(np.arange(32) < np.array([[32], [5], [0], [1]]))
