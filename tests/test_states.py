@@ -103,9 +103,10 @@ def test_caches_survive_growth_and_beam_search(config, tolerance):
     assert_close([talk.states()["keys"].state.data], talk.keys, tolerance)
 
 
-def test_a_decode_step_is_one_launch_and_copies_no_cache(compiled, simulator):
-    talk = Conversation(compiled)
-    for tokens in (100, 1, 1):
+@pytest.mark.parametrize("prompt", [1, 100])
+def test_a_decode_step_is_one_launch_and_copies_no_cache(prompt, simulator):
+    talk = Conversation(compile_on_gpu(decoder()))
+    for tokens in (prompt, 1, 1):
         talk.step(tokens)
     before = simulator.counters()
     for _ in range(20):

@@ -12,10 +12,11 @@ std::optional<bool> wide_by_itself(Value v) {
         (reduction && (reduction->kind == Reduce::Sum || reduction->kind == Reduce::Product)))
         return true;
     // What a norm or a softmax sums is far larger than what it was made from.
- if (v.is_map(expression::exp) || v.is_map(expression::power) || (v.is_map(expression::multiply) && v.input(0) == v.input(1)))
- return true;
- if (v.as<Constant>())
- return typical_count(v.dims()) <= small_constant;
+    if (v.is_map(expression::exp) || v.is_map(expression::power) ||
+        (v.is_map(expression::multiply) && v.input(0) == v.input(1)))
+        return true;
+    if (v.as<Constant>())
+        return typical_count(v.dims()) <= small_constant;
     if (is_given(v) || v.as<Append>() || is_opaque(v))
         return false;
     return std::nullopt;

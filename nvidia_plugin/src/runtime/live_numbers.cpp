@@ -32,9 +32,10 @@ LiveNumbers::LiveNumbers(const Graph& graph) {
     if (graph.caches.list.empty() || graph.segments.size() > 1)
         return;
     graph.caches.past.collect_symbols(symbols_);
+    // Of the inputs, only a mask grows with the caches, along its last axis.
     for (const Terminal& input : graph.segments[0].inputs)
-        for (const Expr& extent : input.dims)
-            extent.collect_symbols(symbols_);
+        if (!input.dims.empty())
+            input.dims.back().collect_symbols(symbols_);
 
     const Values nodes = graph.live();
     std::set<int> bound;
