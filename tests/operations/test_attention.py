@@ -119,6 +119,17 @@ def test_spelled_out_attention_is_recognised(scores, dynamic):
     assert "MatMul" not in counts
 
 
+def test_the_spelling_that_zeroes_fully_masked_rows_is_recognised():
+    mask = np.where(np.arange(20) < np.array([0, 7])[:, None, None, None], 0, -np.inf)
+    arrays = [*operands(12, 20), np.float32(mask)]
+
+    def model(q, k, v, mask):
+        weights = ops.softmax(scale_both_before(q, k, mask), -1)
+        return ops.matmul(ops.select(ops.is_nan(weights), real(0), weights), v, False, False)
+
+    assert "MatMul" not in step_counts(check(model, arrays, np.nan_to_num(reference(*arrays))))
+
+
 def implementation(compiled):
     return next(s["primitiveType"] for s in steps(compiled) if s["layerType"].endswith("Attention"))
 

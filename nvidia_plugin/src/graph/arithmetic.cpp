@@ -49,7 +49,7 @@ static Value reduce_in_chunks(Reduce::Kind kind, Value x, const Axes& axes, cons
     const bool columns = count(after) != 1;
     const int64_t chunk = columns ? 64 : 4096;
     if (axes.back() - first + 1 != axes.size() ||
-        typical_count(reduced) < (columns ? 8192 : 65536) ||
+        typical_count(reduced) < (columns ? 512 : 65536) ||
         typical_count(result) >= (columns ? 16384 : 128))
         return {};
     const Expr terms = count(reduced), chunks = ceil_div(terms, chunk);

@@ -17,7 +17,13 @@ struct Scores {
 class Matcher {
 public:
     Value match(Value probabilities, Value transposed_value) {
-        const Value outer = unwrap(probabilities);
+        Value outer = unwrap(probabilities);
+        // PyTorch's exports turn the NaN of a fully masked row into zeros.
+        const bool zero_when_masked =
+            outer.is_map(expression::select) && host_.uniform(outer.input(1)) == 0 &&
+            outer.input(0).is_map("$0 != $0") && outer.input(0).input(0) == outer.input(2);
+        if (zero_when_masked)
+            outer = unwrap(outer.input(2));
         const Value logits = softmax_input(regroups_batch(outer) ? unwrap(outer.input(0)) : outer);
         auto scores = logits ? match_scores(logits) : std::nullopt;
         if (regroups_batch(outer))
@@ -33,7 +39,7 @@ public:
             return {};
         for (Value v : matched_)
             absorb(v);
-        return attention(query, key, value, mask, {scale, false, false});
+        return attention(query, key, value, mask, {scale, false, zero_when_masked});
     }
 
 private:

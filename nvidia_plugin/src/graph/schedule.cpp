@@ -37,8 +37,9 @@ bool suits_one_thread(Value v) {
     const Axes& axes = v.as<Reduce>()->axes;
     const Dims& dims = v.input(0).dims();
     const bool keeps_innermost = count(part(dims, axes.back() + 1)) != 1;
-    return typical_count(pick(dims, axes)) <= 16 ||
-           (keeps_innermost && typical_count(v.dims()) >= 16384);
+    const double terms = typical_count(pick(dims, axes));
+    return terms <= 16 ||
+           (keeps_innermost && typical_count(v.dims()) >= (terms < 512 ? 256 : 16384));
 }
 
 class Scheduler {
