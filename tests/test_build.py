@@ -57,8 +57,8 @@ def test_configure_says_what_it_found_and_checks_again_after_an_edit(source):
     for wheel in ["nvidia-cuda-runtime", "nvidia-cuda-nvrtc", "nvidia-cublas", "nvidia-cudnn-cu13"]:
         assert f"Using {wheel} {importlib.metadata.version(wheel)}" in result.stdout
 
-    edit(source / INTERFACE, "    virtual void check_tensors() const = 0;\n", "")
-    expected = "ov::IInferRequest: 12 virtual slots are declared, but the library has 13"
+    edit(source / INTERFACE, "    virtual void release_memory();\n", "")
+    expected = "ov::ICompiledModel: 10 virtual slots are declared, but the library has 11"
     assert expected in error_of(configure(source))
 
 

@@ -125,7 +125,8 @@ def test_install_from_source(wheel, environment, tmp_path, way):
         assert run(environment.python, "-c", code).startswith(str(source))
 
 
-def test_another_openvino_and_cuda_12(environment, tmp_path):
+def test_another_openvino_and_cuda_12(environment, tmp_path, monkeypatch):
+    monkeypatch.setenv("SIMULATOR_CUDNN_CUDA_VERSION", "12060")
     options = {"OPENVINO_RELEASE": "2026.5.1", "CUDA_MAJOR": "12"}
     environment.install(copy_source(tmp_path / "source"), *QUICKLY, **options)
     listed = run("uv", "pip", "list", "-q", "--format=json", "--python", environment.python)
