@@ -3,46 +3,59 @@
 from functools import cached_property
 
 import openvino as ov
-import torch
 
+from cases import Workload
 from openvino_nvidia.properties import operation_benchmark
-from workloads import Array, Workload
+from plan import Case
+from timing import Array, Feed
 
 
-def convert(workload: Workload) -> ov.Model:
-    # A batch of 1 would let the trace mistake the batch for an axis that broadcasts.
-    example = tuple(map(torch.from_numpy, workload.make_inputs(2)))
-    return ov.convert_model(workload.network, example_input=example)
+def profiled_ms(request: ov.InferRequest) -> float:
+    return 1000 * float(sum(step.real_time.total_seconds() for step in request.profiling_info))
 
 
 class Ours:
-    def __init__(
-        self, core: ov.Core, model: ov.Model, inputs: list[Array], precision: str, tuned: bool
-    ) -> None:
-        self._core = core
-        self._inputs = inputs
-        self._model = model.clone()
-        self._model.reshape({index: array.shape for index, array in enumerate(inputs)})
+    def __init__(self, case: Case, workload: Workload, tuned: bool) -> None:
+        self._model = workload.model
+        self._feeds = list(map(workload.for_openvino, workload.feeds))
+        self._prompt = workload.prompt and workload.for_openvino(workload.prompt)
+        self._new_requests = case.scenario == "new-request"
         self._config: dict[str, object] = {operation_benchmark: tuned}
-        if precision != "default":
-            self._config["INFERENCE_PRECISION_HINT"] = precision
-        self._request = self._compile(profiling=False)
+        if case.precision != "default":
+            self._config["INFERENCE_PRECISION_HINT"] = case.precision
+        self._compiled = self._compile(profiling=False)
+        self._request = self._compiled.create_infer_request()
 
-    def infer(self) -> Array:
-        # Sharing leaves one host copy of each input, into pinned memory, as the peers have.
-        output: Array = self._request.infer(self._inputs, share_inputs=True, share_outputs=True)[0]
-        return output
+    def rewind(self) -> None:
+        self._rewind(self._request)
 
-    def device_ms(self) -> float:
-        self._profiled_request.infer(self._inputs, share_inputs=True, share_outputs=True)
-        steps = self._profiled_request.profiling_info
-        return 1000 * float(sum(step.real_time.total_seconds() for step in steps))
+    def infer(self, call: int) -> Array:
+        if self._new_requests:
+            self._request = self._compiled.create_infer_request()
+        return _infer(self._request, self._feeds[call])
+
+    def device_ms(self, call: int) -> float:
+        if call == 0:
+            self._rewind(self._profiled_request)
+        _infer(self._profiled_request, self._feeds[call])
+        return profiled_ms(self._profiled_request)
+
+    def _rewind(self, request: ov.InferRequest) -> None:
+        request.reset_state()
+        if self._prompt:
+            _infer(request, self._prompt)
 
     @cached_property
     def _profiled_request(self) -> ov.InferRequest:
         # Profiling slows a request, so the one that is timed from the host has none.
-        return self._compile(profiling=True)
+        return self._compile(profiling=True).create_infer_request()
 
-    def _compile(self, profiling: bool) -> ov.InferRequest:
+    def _compile(self, profiling: bool) -> ov.CompiledModel:
         config = {**self._config, "PERF_COUNT": profiling}
-        return self._core.compile_model(self._model, "NVIDIA", config).create_infer_request()
+        return ov.Core().compile_model(self._model, "NVIDIA", config)
+
+
+def _infer(request: ov.InferRequest, feed: Feed) -> Array:
+    # Sharing leaves one host copy of each input, into pinned memory, as the peers have.
+    output: Array = request.infer(feed, share_inputs=True, share_outputs=True)[0]
+    return output

@@ -4,21 +4,33 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from workloads import Array
+Array = NDArray[Any]
+Feed = list[Array]
+"""The inputs of one call."""
 
-TOLERANCES = {"default": 1e-2, "f16": 3e-2}
+TOLERANCES = {"f16": 3e-2, "default": 1e-2}
 """The relative L2 error that each precision is allowed."""
 
 
+class WrongOutput(ValueError):
+    pass
+
+
 class Contender(Protocol):
-    def infer(self) -> Array:
+    """Makes the calls of a case in order. Most cases have one."""
+
+    def rewind(self) -> None:
+        """Prepares for the first call. This is not timed."""
+
+    def infer(self, call: int) -> Array:
         """Runs from host arrays to a host array, which the next call may overwrite."""
 
-    def device_ms(self) -> float:
+    def device_ms(self, call: int) -> float:
         """Runs once, and returns the time that the device spent computing."""
 
 
@@ -29,31 +41,45 @@ class Measurement:
     error: float
 
 
-def measure(contender: Contender, expected: Array, precision: str, seconds: float) -> Measurement:
-    """Times `contender` for about `seconds` in each of two ways, unless its output is wrong."""
+def measure(
+    contender: Contender, expected: list[Array], precision: str, seconds: float
+) -> Measurement:
+    """Times a call for about `seconds` in each of two ways, unless an output is wrong."""
 
-    def checked_error() -> float:
-        output = contender.infer()
-        if output.shape != expected.shape:
-            raise ValueError(f"the output has shape {output.shape}, not {expected.shape}")
-        error = float(np.linalg.norm(output - expected) / np.linalg.norm(expected))
+    def each_call(action: Callable[[int], float]) -> list[float]:
+        contender.rewind()
+        return [action(call) for call in range(len(expected))]
+
+    def checked_error(call: int) -> float:
+        output, wanted = contender.infer(call), expected[call]
+        if output.shape != wanted.shape:
+            raise WrongOutput(f"the output has shape {output.shape}, not {wanted.shape}")
+        error = float(np.linalg.norm(output - wanted) / np.linalg.norm(wanted))
         if not error < TOLERANCES[precision]:
-            raise ValueError(f"the relative error is {error:.1e}, over {TOLERANCES[precision]}")
+            raise WrongOutput(f"the relative error is {error:.1e}, over {TOLERANCES[precision]}")
         return error
 
-    def host_ms() -> float:
-        start = time.perf_counter()
-        contender.infer()
-        return 1000 * (time.perf_counter() - start)
+    def host_ms(call: int) -> float:
+        return elapsed_ms(lambda: contender.infer(call))
 
-    checked_error()
-    host = _median(host_ms, seconds)
+    each_call(checked_error)
+    host = median(lambda: statistics.fmean(each_call(host_ms)), seconds)
     # By now a graph is replayed, which is not the path that the first call took.
-    error = checked_error()
-    return Measurement(host, _median(contender.device_ms, seconds), error)
+    error = max(each_call(checked_error))
+    device = median(lambda: statistics.fmean(each_call(contender.device_ms)), seconds / 3)
+    return Measurement(host, device, error)
 
 
-def _median(sample: Callable[[], float], seconds: float) -> float:
+def elapsed_ms(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return 1000 * (time.perf_counter() - start)
+
+
+def median(sample: Callable[[], float], seconds: float) -> float:
+    """With no seconds there is one sample, which proves only that the code runs."""
+    if not seconds:
+        return sample()
     # Compiling, tuning and capturing take the first calls, and the GPU's clock rises in the next.
     _repeat(sample, 0)
     _repeat(sample, seconds / 2)

@@ -1,0 +1,91 @@
+"""The real compiler's report on the benchmark's networks, at full width and with few layers."""
+
+import re
+
+import numpy as np
+import openvino.opset16 as ops
+import pytest
+
+from llama_graph import stateful_graph
+from networks import SMOLLM2, classifier, detector, encoder, llama, widths, with_shapes_of
+from support import F16, build, compile_on_gpu
+from support.machine_code import kernels_of, programs_of
+
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.usefixtures("simulator")]
+
+FEW = {"num_hidden_layers": 2, "vocab_size": 1000}
+
+
+def static(network):
+    return with_shapes_of(network.feed(1), network.convert())
+
+
+def programs(model):
+    return programs_of(lambda: compile_on_gpu(model, F16))
+
+
+def kernels(model):
+    return [kernel for program in programs(model) for kernel in kernels_of(program)]
+
+
+MODELS = {
+    "resnet": lambda: static(classifier("resnet", depths=[1] * 4)),
+    "bert": lambda: static(encoder(**FEW)),
+    "smollm2": lambda: stateful_graph(llama(**SMOLLM2 | FEW), last_logits_only=True),
+    "minilm": lambda: static(encoder(**widths(2, 12, 384) | FEW)),
+    "vit": lambda: static(classifier("vit", num_hidden_layers=2)),
+    "detector": lambda: static(detector()),
+}
+SLOW = ["minilm", "vit", "detector"]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.large] * (name in SLOW)) for name in MODELS]
+)
+def test_the_kernels_of_a_network(name, record_property):
+    found = kernels(MODELS[name]())
+    generated = [kernel for kernel in found if "using index_t" in kernel.source]
+    record_property("kernels", (len(found), max(kernel.registers for kernel in found)))
+    for kernel in found:
+        assert kernel.spilled_bytes == 0, kernel.source
+        # CUDA's sine and cosine keep an array for huge arguments.
+        assert kernel.stack_bytes == 0 or re.search(r"\b(sin|cos)f?\(", kernel.source), (
+            kernel.source
+        )
+    assert generated
+    for kernel in generated:
+        assert "using index_t = u32" in kernel.source
+        assert not re.search(r"\b(div|rem|mul\.hi)\.[su]64", kernel.ptx), kernel.source
+
+    has_attention = name not in ("resnet", "detector")
+    assert any("mma.sync" in kernel.ptx for kernel in found) == has_attention
+    if name in ("bert", "minilm", "vit"):
+        assert all(set(kernel.access_sizes("st")) == {16} for kernel in generated)
+
+
+CONTIGUOUS = {
+    "gate": lambda x, y: ops.sigmoid(x) * y,
+    "residual-norm": lambda x, y: ops.mvn(x + y, [1], True, 1e-5, "inside_sqrt"),
+    "softmax": lambda x, y: ops.softmax(x + y, 1),
+    "row-sums": lambda x, y: ops.reduce_sum(x * y, [1]),
+    "column-sums": lambda x, y: ops.reduce_sum(x * y, [0]),
+    "concat": lambda x, y: ops.concat([x, y], 1),
+}
+
+
+@pytest.mark.parametrize("dynamic", [False, [0]], ids=["static", "dynamic"])
+@pytest.mark.parametrize("name", CONTIGUOUS)
+def test_contiguous_data_is_read_16_bytes_at_a_time(name, dynamic):
+    x = np.zeros((128, 768), np.float16)
+    found = kernels(build(CONTIGUOUS[name], x, x, dynamic=dynamic))
+    assert {size for kernel in found for size in kernel.access_sizes("ld")} == {16}
+
+
+def test_a_model_ten_times_as_deep_compiles_no_more_kernels():
+    def counts(layers):
+        found = programs(static(encoder(tokens=16, **FEW | widths(layers, 2, 64))))
+        return len(found), sum(program["source"].count("__global__") for program in found)
+
+    shallow = counts(2)
+    assert counts(20) == shallow
+    assert shallow[0] <= 4 and 0 < shallow[1] <= 20
