@@ -16,3 +16,9 @@ def test_the_real_tools_accept_the_recording(simulator, kind):
     command = ("-m", "simulator.real_tools", recording, "--only", kind)
     status, output = run_python(*command, environment=environment_without_simulator())
     assert status == 0, output
+
+
+def test_the_real_cudnn_has_engines_on_every_card(simulator):
+    command = ("-m", "simulator.cudnn_survey")
+    status, output = run_python(*command, environment=environment_without_simulator())
+    assert status == 0, output

@@ -99,10 +99,15 @@ def test_engines_behave_as_their_notes_say(simulated_cuda, simulator):
         error = problem.error(config)
         compiled = (simulator.counters() - before).programs_compiled
         assert compiled == ("RUNTIME_COMPILATION" in notes)
-        assert (error > 1e-5) == bool(notes & {"TENSOR_CORE", *coarse})
+        assert (error > 1e-5) == bool(notes & {"TENSOR_CORE", "WINOGRAD_TILE_6x6", *coarse})
         assert (error > 1e-3) == bool(notes & coarse)
         repeats = np.array_equal(problem.run(config), problem.run(config))
         assert repeats == ("NONDETERMINISTIC" not in notes)
+
+
+def test_a_residual_needs_the_strides_of_the_result(simulated_cuda):
+    offered = Problem(simulated_cuda, replace(FUSED, y_pitch=32)).engines("A")
+    assert [notes & {"RUNTIME_COMPILATION"} for _, notes in offered] == [{"RUNTIME_COMPILATION"}]
 
 
 def test_no_engine_on_request(simulated_cuda, simulator):

@@ -25,6 +25,9 @@ class Convolution:
     data_type: str = "FLOAT"
     virtual_type: str = "FLOAT"
     alignment: int = 16
+    # The strides between pixels, in a slice of the channels of a wider tensor.
+    x_pitch: int = 0
+    y_pitch: int = 0
 
     @property
     def y(self) -> tuple[int, ...]:
@@ -44,12 +47,13 @@ class Convolution:
         return tree("OPERATIONGRAPH", _children("OPERATIONGRAPH_OPS", *operations), *extra)
 
     def _tensor(self, uid: int, shape: Sequence[int], virtual: bool = False) -> Tree:
-        inner = [math.prod(shape[axis + 1 :]) * shape[1] for axis in range(2, len(shape))]
+        pitch = {UIDS["x"]: self.x_pitch, UIDS["y"]: self.y_pitch}.get(uid) or shape[1]
+        batch, *inner = (math.prod(shape[axis:]) * pitch for axis in range(2, len(shape) + 1))
         return tree(
             "TENSOR",
             _type("TENSOR_DATA_TYPE", self.virtual_type if virtual else self.data_type),
             attribute("TENSOR_DIMENSIONS", "INT64", shape),
-            attribute("TENSOR_STRIDES", "INT64", [math.prod(shape[1:]), 1, *inner]),
+            attribute("TENSOR_STRIDES", "INT64", [batch, 1, *inner]),
             attribute("TENSOR_UNIQUE_ID", "INT64", [uid]),
             attribute("TENSOR_BYTE_ALIGNMENT", "INT64", [self.alignment]),
             attribute("TENSOR_IS_VIRTUAL", "BOOLEAN", [virtual]),

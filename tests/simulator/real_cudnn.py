@@ -1,8 +1,9 @@
-"""Plans a recorded graph with NVIDIA's own cuDNN, for an H100 and without a device."""
+"""Plans a recorded graph with NVIDIA's own cuDNN, without a device."""
 
 import contextlib
 import ctypes
 import functools
+import json
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,9 @@ from .cudnn_backend import Backend, CudnnError, attribute, tree
 
 # Written from the card's data sheet, not read from a card.
 PROPERTIES = Path(__file__).with_name("h100.json")
+# Other cards differ from it here only in their architecture and a block's shared memory, in KiB.
+SHARED_MEMORY = {75: 64, 80: 163, 86: 99, 89: 99, 90: 227, 100: 227, 120: 99}
+LOSING_DIGITS = frozenset({"TENSOR_CORE", "FFT", "WINOGRAD_TILE_6x6", "WINOGRAD_TILE_13x13"})
 UNWANTED_NOTES = frozenset(
     {
         "NONDETERMINISTIC",
@@ -29,11 +33,15 @@ def library() -> ctypes.CDLL:
     return wheels.load("cudnn/lib/libcudnn.so.9")
 
 
-def check(recorded: dict[str, Any]) -> str:
-    """Return why the graph has no plan, or "". A strict one may not use tensor cores."""
-    unwanted = UNWANTED_NOTES | ({"TENSOR_CORE"} if recorded["strict"] else set())
+def check(recorded: dict[str, Any], architecture: int = 90) -> str:
+    """Return why the graph has no plan, or "". A strict one must keep the digits of f32."""
+    unwanted = UNWANTED_NOTES | (LOSING_DIGITS if recorded["strict"] else set())
+    card = json.loads(PROPERTIES.read_text()) | {
+        "deviceVer": architecture * 10,
+        "maxSharedMemoryPerBlockOptin": SHARED_MEMORY[architecture] << 10,
+    }
     with Backend(library()) as backend:
-        properties = attribute("DEVICEPROP_JSON_REPRESENTATION", "CHAR", PROPERTIES.read_bytes())
+        properties = attribute("DEVICEPROP_JSON_REPRESENTATION", "CHAR", json.dumps(card).encode())
         device = backend.build(tree("DEVICEPROP", properties))
         on_device = attribute("ENGINEHEUR_DEVICEPROP", "BACKEND_DESCRIPTOR", [device])
         try:

@@ -67,7 +67,7 @@ std::shared_ptr<cutensorPlan> make_plan(cutensorHandle_t handle, const Contracti
     cutensorPlan_t plan;
     status =
         CUTENSOR_SYMBOL(cutensorCreatePlan)(handle, &plan, operation, nullptr, workspace_limit);
-    if (status == CUTENSOR_STATUS_NOT_SUPPORTED)
+    if (status == CUTENSOR_STATUS_NOT_SUPPORTED || status == CUTENSOR_STATUS_INSUFFICIENT_WORKSPACE)
         return nullptr;
     check(status, "cutensorCreatePlan");
     return {plan, CUTENSOR_SYMBOL(cutensorDestroyPlan)};

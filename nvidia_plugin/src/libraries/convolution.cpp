@@ -185,8 +185,8 @@ Launch ConvolutionOperation::bind(Binder& binder) const {
         const size_t workspace =
             (size_t{64} << 20) + 2 * (problem.bytes(problem.data) + problem.bytes(problem.filters) +
                                       problem.bytes(problem.result));
-        const bool tensor_cores = type_ != element::f32 || options_->tf32;
-        for (const auto& plan : cudnn::find_plans(context, graph, {tensor_cores, workspace, most}))
+        const bool strict = type_ == element::f32 && !options_->tf32;
+        for (const auto& plan : cudnn::find_plans(context, graph, {strict, workspace, most}))
             plans.push_back({plan.workspace_bytes, [plan, &stream](const Addresses& at) {
                                  std::map<int64_t, CUdeviceptr> tensors{
                                      {Data, at.data}, {Filters, at.weights}, {Result, at.result}};

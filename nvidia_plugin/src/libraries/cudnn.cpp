@@ -1,14 +1,27 @@
 #include "libraries/cudnn.hpp"
 
+#include "libraries/library_operation.hpp"
+
 #define CUDNN_FUNCTION(name) NVIDIA_FUNCTION(cuda::cudnn, name)
 #define CUDNN_CALL(name, ...) check(CUDNN_FUNCTION(name)(__VA_ARGS__), #name)
 
 namespace ov::nvidia_gpu::cudnn {
 namespace {
 
+bool is_unsupported(cudnnStatus_t status) {
+    return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED;
+}
+
 void check(cudnnStatus_t status, const char* call) {
-    if (status != CUDNN_STATUS_SUCCESS)
-        OPENVINO_THROW(call, " failed with ", CUDNN_FUNCTION(cudnnGetErrorString)(status));
+    if (status == CUDNN_STATUS_SUCCESS)
+        return;
+    char reason[512] = {};
+    CUDNN_FUNCTION(cudnnGetLastErrorString)(reason, sizeof reason);
+    const std::string message = std::string(call) + " failed with " +
+                                CUDNN_FUNCTION(cudnnGetErrorString)(status) + ": " + reason;
+    if (is_unsupported(status))
+        throw Declined(message);
+    OPENVINO_THROW(message);
 }
 
 std::vector<cudnnBackendDescriptor_t> raw_list(const std::vector<Descriptor>& descriptors) {
@@ -37,7 +50,7 @@ std::vector<Descriptor> engine_configs(const Descriptor& graph, cudnnBackendHeur
     return part(configs, 0, filled.size());
 }
 
-bool is_acceptable(const Descriptor& config, bool tensor_cores) {
+bool is_acceptable(const Descriptor& config, bool strict) {
     const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     config.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, raw_list({engine}));
     // Room for the notes of releases newer than our headers.
@@ -46,11 +59,33 @@ bool is_acceptable(const Descriptor& config, bool tensor_cores) {
                                      std::vector<cudnnBackendNumericalNote_t>(most_notes));
     const auto behaviour = engine.get(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                                       std::vector<cudnnBackendBehaviorNote_t>(most_notes));
+    // Like TF32, transforms of large tiles lose digits.
+    const bool loses_digits = contains(numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) ||
+                              contains(numerics, CUDNN_NUMERICAL_NOTE_FFT) ||
+                              contains(numerics, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6) ||
+                              contains(numerics, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13);
     return !contains(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) &&
            !contains(numerics, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) &&
            !contains(numerics, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
            !contains(numerics, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) &&
-           (tensor_cores || !contains(numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
+           !(strict && loses_digits);
+}
+
+std::optional<ExecutionPlan> make_plan(const Context& context, const Descriptor& graph,
+                                       const Descriptor& config) {
+    Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    plan.keep_alive(graph)
+        .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, context.handle.get())
+        .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {config});
+    // cuDNN made the configuration, so a bad parameter is the engine's verdict on the problem.
+    const cudnnStatus_t status = CUDNN_FUNCTION(cudnnBackendFinalize)(plan.raw());
+    if (is_unsupported(status) || CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_BAD_PARAM)
+        return {};
+    check(status, "cudnnBackendFinalize");
+    const size_t workspace = plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
+                                      std::vector<int64_t>(1))
+                                 .at(0);
+    return ExecutionPlan{context.handle, plan, workspace};
 }
 
 } // namespace
@@ -95,7 +130,7 @@ Descriptor& Descriptor::finalize() {
 
 bool Descriptor::try_finalize() {
     const cudnnStatus_t status = CUDNN_FUNCTION(cudnnBackendFinalize)(raw());
-    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED)
+    if (is_unsupported(status))
         return false;
     check(status, "cudnnBackendFinalize");
     return true;
@@ -130,19 +165,11 @@ std::vector<ExecutionPlan> find_plans(const Context& context,
     // For f32, mode A often offers only tensor cores, which strict precision rules out.
     for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK})
         for (const Descriptor& config : engine_configs(graph, mode)) {
-            if (!is_acceptable(config, limits.tensor_cores))
+            if (!is_acceptable(config, limits.strict))
                 continue;
-            Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-            plan.keep_alive(graph)
-                .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, context.handle.get())
-                .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {config});
-            if (!plan.try_finalize())
-                continue;
-            const size_t workspace = plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
-                                              CUDNN_TYPE_INT64, std::vector<int64_t>(1))
-                                         .at(0);
-            if (workspace <= limits.workspace_bytes)
-                plans.push_back({context.handle, plan, workspace});
+            const auto plan = make_plan(context, graph, config);
+            if (plan && plan->workspace_bytes <= limits.workspace_bytes)
+                plans.push_back(*plan);
             if (plans.size() == limits.most)
                 return plans;
         }

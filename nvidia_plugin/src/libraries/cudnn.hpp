@@ -67,7 +67,8 @@ struct ExecutionPlan {
 };
 
 struct EngineLimits {
-    bool tensor_cores;
+    /// Keeps all the digits of f32.
+    bool strict;
     size_t workspace_bytes;
     size_t most;
 };

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "runtime/recent.hpp"
-
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -40,7 +38,11 @@ float time_plan(const Plan& plan, const Addresses& addresses, Stream& stream) {
 size_t fastest(const std::vector<Plan>& plans, const Addresses& addresses, Stream& stream) {
     std::vector<float> times;
     for (const Plan& plan : plans)
-        times.push_back(time_plan(plan, addresses, stream));
+        try {
+            times.push_back(time_plan(plan, addresses, stream));
+        } catch (const Declined&) {
+            times.push_back(INFINITY);
+        }
     return std::min_element(times.begin(), times.end()) - times.begin();
 }
 
@@ -48,8 +50,8 @@ size_t fastest(const std::vector<Plan>& plans, const Addresses& addresses, Strea
 
 size_t LibraryOptions::agreed_choice(const ProblemKey& key, const std::function<size_t()>& choose) {
     const std::lock_guard lock(mutex_);
-    const auto known = choices_.find(key);
-    return known != choices_.end() ? known->second : choices_[key] = choose();
+    const size_t* known = choices_.find(key);
+    return known ? *known : choices_.insert(key, choose());
 }
 
 LibraryOperation::LibraryOperation(Value node, Type type, std::shared_ptr<LibraryOptions> options,

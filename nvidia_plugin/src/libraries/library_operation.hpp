@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/operation.hpp"
+#include "runtime/recent.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -12,6 +13,11 @@ struct Addresses {
     CUdeviceptr bias = 0;
     CUdeviceptr residual = 0;
     CUdeviceptr result = 0;
+};
+
+/// A library has refused to run an algorithm that its own heuristic offered.
+struct Declined : std::runtime_error {
+    using std::runtime_error::runtime_error;
 };
 
 /// One algorithm for one problem. It belongs to the stream that it was made for.
@@ -36,7 +42,7 @@ public:
 
 private:
     std::mutex mutex_;
-    std::map<ProblemKey, size_t> choices_;
+    Recent<ProblemKey, size_t> choices_{4096};
 };
 
 class LibraryOperation : public Operation {

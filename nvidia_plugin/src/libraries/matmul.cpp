@@ -13,6 +13,8 @@ namespace ov::nvidia_gpu {
 namespace {
 
 void check(cublasStatus_t status, const char* call) {
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED)
+        throw Declined(std::string(call) + " failed with CUBLAS_STATUS_NOT_SUPPORTED");
     if (status != CUBLAS_STATUS_SUCCESS)
         OPENVINO_THROW(call, " failed with ", CUBLAS_FUNCTION(cublasLtGetStatusName)(status));
 }
@@ -106,7 +108,10 @@ public:
         const cublasStatus_t status = CUBLAS_FUNCTION(cublasLtMatmulAlgoGetHeuristic)(
             handle_.get(), operation_.get(), a_.get(), b_.get(), d_.get(), d_.get(), preference,
             most, results.data(), &found);
-        if (status == CUBLAS_STATUS_NOT_SUPPORTED)
+        // Some releases call weights of one row or column invalid. A generated kernel suits those.
+        const bool vector = std::min(problem_.a.rows, problem_.a.columns) == 1;
+        if (status == CUBLAS_STATUS_NOT_SUPPORTED ||
+            (status == CUBLAS_STATUS_INVALID_VALUE && vector))
             return {};
         check(status, "cublasLtMatmulAlgoGetHeuristic");
         results.resize(found);

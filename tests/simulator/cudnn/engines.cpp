@@ -10,6 +10,8 @@ constexpr auto tensor_core = CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
 constexpr auto down_converts = CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS;
 constexpr auto reduces_coarsely = CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION;
 constexpr auto nondeterministic = CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+constexpr auto winograd = CUDNN_NUMERICAL_NOTE_WINOGRAD;
+constexpr auto large_tiles = CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6;
 constexpr auto capturable = CUDNN_BEHAVIOR_NOTE_SUPPORTS_CUDA_GRAPH_NATIVE_API;
 
 // Those that a careful client skips come first. As on an H100, all of mode A's use tensor cores
@@ -20,6 +22,7 @@ struct Catalogue {
         {{nondeterministic}, {}, 0, 1},      {{tensor_core, down_converts}, {}, 0, 1},
         {{reduces_coarsely}, {}, 0, 1},      {{tensor_core}, {capturable}, 48 << 10, 3},
         {{tensor_core}, {capturable}, 0, 4}, {{tensor_core}, {}, 192 << 10, 2},
+        {{winograd, large_tiles}, {}, 0, 6},
     };
     std::vector<Engine> fallback{{{}, {}, 16 << 10, 6}, {{}, {capturable}, 0, 5}};
 };
@@ -55,6 +58,8 @@ void Engine::run(const Graph& graph, const std::map<int64_t, void*>& data) const
                                                      : convolution.geometry.forward(input, w);
     if (has(reduces_coarsely))
         round_to(Element::bf16, values);
+    if (has(large_tiles))
+        round_to(Element::f16, values);
     if (has(nondeterministic))
         perturb(values);
     for (const PointwiseOperation& operation : graph.epilogue) {

@@ -78,6 +78,7 @@ std::vector<Tensor> Graph::inputs() const {
 }
 
 // These are the convolution alone, and forward with [a residual,] a bias [and ReLU] in that order.
+// The residual has the strides of the result.
 bool Graph::has_precompiled_engines() const {
     for (const Tensor& tensor : inputs())
         if (tensor.element != output().element)
@@ -92,8 +93,9 @@ bool Graph::has_precompiled_engines() const {
     const size_t additions = epilogue.size() - (epilogue.back().mode == CUDNN_POINTWISE_RELU_FWD);
     const auto& last = additions > 0 ? epilogue[additions - 1].b : std::nullopt;
     const auto& first = epilogue[0].b;
-    return last && is_bias(*last, output()) &&
-           (additions == 1 || (additions == 2 && first && first->shape == output().shape));
+    const bool has_residual = additions == 2 && first && first->shape == output().shape &&
+                              first->channels_last().strides == output().channels_last().strides;
+    return last && is_bias(*last, output()) && (additions == 1 || has_residual);
 }
 
 } // namespace sim::dnn
