@@ -54,8 +54,6 @@ std::set<const ov::Node*> refused_nodes(const ov::Model& model) {
 
 class Plugin : public ov::IPlugin {
 public:
-    Plugin() { set_device_name("NVIDIA"); }
-
     using ov::IPlugin::compile_model;
     CompiledPtr compile_model(const ModelPtr& model, const ov::AnyMap& properties) const override {
         return guarded("Compiling",
