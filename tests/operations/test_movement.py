@@ -82,6 +82,30 @@ def test_an_index_out_of_range_gives_zeros(dynamic):
     check(lambda x, i: ops.gather(x, i, 0), [table, at], expected, dynamic=dynamic)
 
 
+def test_long_chains_of_dynamic_slices_stay_cheap():
+    def model(x):
+        a = b = x
+        for _ in range(100):
+            a, b = (ops.slice(y, ints(1), ints(2**62), ints(1)) for y in (ops.abs(a), ops.negative(b)))
+        return a + b
+
+    x = random(300)
+    check(model, [x], (abs(x) + x)[100:], dynamic=True)
+
+
+@pytest.mark.parametrize("between", [lambda x: x, ops.abs], ids=["views", "maps"])
+def test_long_chains_of_shuffles_stay_cheap(between):
+    def model(x):
+        for _ in range(40):
+            x = between(ops.transpose(ops.reshape(x, ints(5, 7), False), ints(1, 0)))
+        return x
+
+    expected = x = abs(random(35))
+    for _ in range(40):
+        expected = expected.reshape(5, 7).T
+    check(model, [x], expected)
+
+
 def test_empty_tensors_pass_through():
     a, b = np.zeros((0, 4), np.float32), random(3, 4)
 

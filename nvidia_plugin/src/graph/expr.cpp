@@ -2,7 +2,9 @@
 #include "graph/expr.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <string_view>
+#include <unordered_set>
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -23,6 +25,33 @@ template <class Predicate> bool any_atom(const Expr& e, Predicate holds) {
     return false;
 }
 
+/// Equal atoms are one object. An extent may use the one before it twice, and comparing two long
+/// chains of those as trees would take exponential time.
+AtomPtr shared(Atom atom) {
+    struct Table {
+        std::mutex mutex;
+        std::unordered_multimap<size_t, std::pair<const Atom*, std::weak_ptr<const Atom>>> atoms;
+    };
+    // Never destroyed, as atoms may outlive the library's statics.
+    static Table& table = *new Table;
+    const AtomPtr made(new Atom(std::move(atom)), [](const Atom* unused) {
+        std::unique_lock lock(table.mutex);
+        auto [entry, end] = table.atoms.equal_range(unused->hash);
+        entry = std::find_if(entry, end, [&](const auto& e) { return e.second.first == unused; });
+        if (entry != end)
+            table.atoms.erase(entry);
+        lock.unlock();
+        delete unused;
+    });
+    const std::lock_guard lock(table.mutex);
+    for (auto [entry, end] = table.atoms.equal_range(made->hash); entry != end; ++entry)
+        if (compare(*entry->second.first, *made) == 0)
+            if (AtomPtr known = entry->second.second.lock())
+                return known;
+    table.atoms.emplace(made->hash, std::pair(made.get(), made));
+    return made;
+}
+
 } // namespace
 
 Expr::Expr(Atom atom) {
@@ -35,9 +64,9 @@ Expr::Expr(Atom atom) {
         atom.hash = mix_hash(atom.hash, arg.hash());
         atom.has_index |= arg.has_index();
         atom.has_symbol |= arg.has_symbol();
+        atom.size += arg.index_size();
     }
-    terms_ = std::make_shared<std::vector<Term>>(
-        1, Term{1, {std::make_shared<const Atom>(std::move(atom))}});
+    terms_ = std::make_shared<std::vector<Term>>(1, Term{1, {shared(std::move(atom))}});
 }
 
 Expr::Expr(std::vector<Term> terms, int64_t constant) : constant_(constant) {
@@ -102,13 +131,27 @@ bool Expr::has_symbol() const {
 }
 
 void Expr::collect_symbols(std::set<int>& ids) const {
+    std::unordered_set<const Atom*> seen;
+    for (std::vector<const Expr*> pending{this}; !pending.empty();) {
+        const Expr& e = *pending.back();
+        pending.pop_back();
+        for (const Term& term : e.terms())
+            for (const AtomPtr& factor : term.factors) {
+                if (factor->kind == Atom::Symbol)
+                    ids.insert(factor->id);
+                if (seen.insert(factor.get()).second)
+                    for (const Expr& arg : factor->args)
+                        pending.push_back(&arg);
+            }
+    }
+}
+
+double Expr::index_size() const {
+    double size = 0;
     for (const Term& term : terms())
-        for (const AtomPtr& factor : term.factors) {
-            if (factor->kind == Atom::Symbol)
-                ids.insert(factor->id);
-            for (const Expr& arg : factor->args)
-                arg.collect_symbols(ids);
-        }
+        for (const AtomPtr& factor : term.factors)
+            size += factor->has_index ? factor->size : 0;
+    return size;
 }
 
 Interval Expr::bounds() const {

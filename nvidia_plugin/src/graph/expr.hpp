@@ -49,6 +49,8 @@ public:
     bool has_symbol() const;
     /// Adds the ids of the symbols in the expression.
     void collect_symbols(std::set<int>& ids) const;
+    /// How many atoms a kernel would spell out.
+    double index_size() const;
     Interval bounds() const;
     size_t hash() const;
 
@@ -73,6 +75,7 @@ struct Atom {
     size_t hash = 0;
     bool has_index = false;
     bool has_symbol = false;
+    double size = 1;
 };
 
 constexpr double largest_extent = double(int64_t{1} << 48);

@@ -34,7 +34,7 @@ struct Digest {
     }
     template <class T> void add(const T& item) {
         if constexpr (std::is_class_v<T>)
-            std::apply([this](const auto&... field) { (add(field), ...); }, item.fields());
+            std::apply([&](const auto&... field) { (add(field), ...); }, item.fields());
         else
             numbers.emplace_back(int64_t(item));
     }

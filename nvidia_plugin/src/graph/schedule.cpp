@@ -119,7 +119,7 @@ private:
             const Step& step = steps_[site.step];
             if (step.members.size() > most_members || (v->constant && !step.root->constant))
                 return own.loads == 0 && own.operations <= 8;
-            if (loses_its_row(v, site))
+            if (loses_its_row(v, site) || is_too_intricate(site.at))
                 return false;
             reads += site.reads;
         }

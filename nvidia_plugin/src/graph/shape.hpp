@@ -90,6 +90,11 @@ inline Coordinates substitute(Coordinates at, const Coordinates& values) {
     return at;
 }
 
+/// Each reshape or mirror can double the size of coordinates, so a long chain of them is cut.
+inline bool is_too_intricate(const Coordinates& at) {
+    return std::any_of(at.begin(), at.end(), [](const Expr& e) { return e.index_size() > 200; });
+}
+
 /// A guess at the number of elements, for choices that must be made before shapes are known.
 inline double typical_count(const Dims& dims) {
     constexpr int64_t typical_extent = 64;

@@ -68,6 +68,9 @@ Value view(Value x, const Dims& dims, const Coordinates& at) {
         Coordinates composed = substitute(inner->at, at);
         for (Expr& coordinate : composed)
             coordinate = recombine(coordinate);
+        if (is_too_intricate(composed))
+            return graph.add(View{at}, {graph.add(Store{x.type()}, {x}, x.type(), x.dims())},
+                             x.type(), dims);
         const Value result = view(x.input(0), dims, composed);
         if (result.as<View>())
             result->origins.insert(x->origins.begin(), x->origins.end());
