@@ -36,12 +36,7 @@ MODELS = {
     "vit": lambda: static(classifier("vit", num_hidden_layers=2)),
     "detector": lambda: static(detector()),
 }
-SPILLS = pytest.mark.xfail(reason="one kind of kernel spills a few bytes", raises=AssertionError)
-MARKS = {
-    "minilm": [pytest.mark.large, SPILLS],
-    "vit": [pytest.mark.large],
-    "detector": [pytest.mark.large, SPILLS],
-}
+MARKS = {name: [pytest.mark.large] for name in ("minilm", "vit", "detector")}
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=MARKS.get(n, [])) for n in MODELS])

@@ -86,7 +86,9 @@ def test_long_chains_of_dynamic_slices_stay_cheap():
     def model(x):
         a = b = x
         for _ in range(100):
-            a, b = (ops.slice(y, ints(1), ints(2**62), ints(1)) for y in (ops.abs(a), ops.negative(b)))
+            a, b = (
+                ops.slice(y, ints(1), ints(2**62), ints(1)) for y in (ops.abs(a), ops.negative(b))
+            )
         return a + b
 
     x = random(300)

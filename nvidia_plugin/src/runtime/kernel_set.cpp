@@ -48,9 +48,10 @@ std::string KernelSet::name(const KernelSource& source) const {
 
 std::string KernelSet::program_text(const std::vector<KernelSource>& sources) const {
     std::string text = "#include \"" + sources.at(0).header + "\"\n";
+    // Asking for only one block on each multiprocessor keeps ptxas from spilling to fit more.
     for (const KernelSource& source : sources)
         text += "\nextern \"C\" __global__ void __launch_bounds__(" +
-                std::to_string(source.threads) + ") " + name(source) + "(" + source.parameters +
+                std::to_string(source.threads) + ", 1) " + name(source) + "(" + source.parameters +
                 ") {\n" + std::string(prologue) + source.body + "}\n";
     return text;
 }
