@@ -22,6 +22,7 @@ template struct Declared<ov::ITensor>;
 template struct Declared<ov::IRemoteTensor>;
 template struct Declared<ov::IRemoteContext>;
 template struct Declared<ov::IVariableState>;
+template struct Declared<ov::IAsyncInferRequest>;
 template struct Declared<ov::threading::ITaskExecutor>;
 template struct Declared<ov::exec_model_info::ExecutionNode>;
 
@@ -114,6 +115,7 @@ int main(int, char** arguments) {
     compare_slots<ov::IRemoteTensor>();
     compare_slots<ov::IRemoteContext>();
     compare_slots<ov::IVariableState>();
+    compare_slots<ov::IAsyncInferRequest>();
     compare_slots<ov::threading::ITaskExecutor>();
     compare_slots<ov::exec_model_info::ExecutionNode>();
 

@@ -6,15 +6,18 @@ Each name is its key, as a string. Called with a value it gives a (key, value) p
     core.set_property("NVIDIA", use_cuda_graph(False))
 """
 
-from typing import overload
+from typing import Generic, TypeVar, overload
 
 from openvino import OVAny
 
 __all__ = [
     "cuda_stream",
+    "device_memory_in_use",
     "device_pointer",
+    "memory_limit",
     "number_of_cuda_graphs",
     "operation_benchmark",
+    "pinned_memory_in_use",
     "use_cuda_graph",
 ]
 
@@ -24,17 +27,31 @@ class _Key(str):
         return str(self)
 
 
-class _Switch(str):
+_Value = TypeVar("_Value", bool, int)
+
+
+class _Setting(str, Generic[_Value]):
+    _kind: type
+    _takes: str
+
     @overload
     def __call__(self, /) -> str: ...
     @overload
-    def __call__(self, value: bool, /) -> tuple[str, OVAny]: ...
-    def __call__(self, value: bool | None = None, /) -> str | tuple[str, OVAny]:
+    def __call__(self, value: _Value, /) -> tuple[str, OVAny]: ...
+    def __call__(self, value: _Value | None = None, /) -> str | tuple[str, OVAny]:
         if value is None:
             return str(self)
-        if not isinstance(value, bool):
-            raise TypeError(f"{self} takes True or False, not {value!r}")
+        if type(value) is not self._kind:
+            raise TypeError(f"{self} takes {self._takes}, not {value!r}")
         return str(self), OVAny(value)
+
+
+class _Switch(_Setting[bool]):
+    _kind, _takes = bool, "True or False"
+
+
+class _Bytes(_Setting[int]):
+    _kind, _takes = int, "a whole number of bytes"
 
 
 use_cuda_graph = _Switch("NVIDIA_USE_CUDA_GRAPH")
@@ -45,6 +62,15 @@ operation_benchmark = _Switch("NVIDIA_OPERATION_BENCHMARK")
 
 number_of_cuda_graphs = _Key("NVIDIA_NUMBER_OF_CUDA_GRAPHS")
 """How many CUDA Graphs a compiled model holds."""
+
+memory_limit = _Bytes("NVIDIA_MEMORY_LIMIT")
+"""The most device memory that a compiled model and its states may hold. 0 is no limit."""
+
+device_memory_in_use = _Key("NVIDIA_DEVICE_MEMORY_IN_USE")
+"""The bytes of device memory that a compiled model holds, or the plugin on one GPU."""
+
+pinned_memory_in_use = _Key("NVIDIA_PINNED_MEMORY_IN_USE")
+"""The same for pinned host memory."""
 
 device_pointer = _Key("NVIDIA_DEVICE_POINTER")
 """The address of a remote tensor's memory."""

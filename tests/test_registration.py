@@ -194,6 +194,25 @@ def test_read_only_environment_with_a_stale_entry(site):
     assert fingerprint(site.xml) == before
 
 
+@pytest.mark.parametrize("handler", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
+def test_a_write_that_is_cut_short_leaves_the_file_as_it_was(site, handler):
+    write_xml(site.xml, ("OTHER", site.another_plugin()))
+    before = fingerprint(site.xml)
+    site.run(
+        "import os, resource, signal, sys\n"
+        "if child := os.fork():\n"
+        "    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])\n"
+        f"    sys.exit(status != (0 if signal.{handler} else -signal.SIGXFSZ))\n"
+        "sys.dont_write_bytecode = True\n"
+        f"signal.signal(signal.SIGXFSZ, signal.{handler})\n"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (40, 40))\n"
+        "import openvino_nvidia"
+    )
+    assert fingerprint(site.xml) == before
+    site.run(IMPORT_AND_CHECK + "; assert has_device(ov.Core(), 'OTHER')")
+
+
 def test_cores_made_before_the_import_get_the_device(site):
     site.run(
         "class Mine(ov.Core): pass\n"

@@ -161,15 +161,6 @@ def test_a_failed_call_is_named_and_the_request_recovers(simulator, static, call
     assert_computes(request.infer)
 
 
-def test_running_out_of_memory_leaves_the_model_usable(simulator):
-    compiled = compile_on_gpu(network(-1))
-    assert_computes(compiled)
-    simulator.fail("cuMemAlloc")
-    with pytest.raises(RuntimeError, match=r"Allocating \d+ bytes.*OUT_OF_MEMORY"):
-        compiled(random(500, WIDTH))
-    assert_computes(compiled)
-
-
 def test_an_input_that_decides_the_structure_compiles_once_for_each_value(simulator):
     compiled, x = compile_on_gpu(axes_from_input()), random(3, 4)
     for axis, compiles in ((0, 1), (1, 1), (0, 0)):

@@ -1,5 +1,7 @@
 """A small network for the tests of the device, and child processes with other GPUs."""
 
+import contextlib
+import gc
 import os
 import subprocess
 import sys
@@ -75,6 +77,7 @@ def run(command, cwd=None, **environment):
         env=os.environ | {"PYTHONPATH": paths} | environment,
         capture_output=True,
         text=True,
+        timeout=600,
     )
     assert child.returncode == 0, child.stdout + child.stderr
     return child.stdout
@@ -91,3 +94,16 @@ def run_script(script, *arguments, **environment):
     """
     source = textwrap.dedent(preamble) + textwrap.dedent(script)
     return run([sys.executable, "-c", source, *arguments], **environment)
+
+
+@contextlib.contextmanager
+def leaving_nothing(simulator, collect=True):
+    """Whatever the block makes and drops must return all its memory and handles."""
+    if collect:
+        gc.collect()
+    start = simulator.counters()
+    yield
+    if collect:
+        gc.collect()
+    left = simulator.counters() - start
+    assert (left.live_device_bytes, left.live_pinned_bytes, left.live_handles) == (0, 0, 0)

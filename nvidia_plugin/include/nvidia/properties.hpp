@@ -17,6 +17,18 @@ inline constexpr Property<bool, PropertyMutability::RW> operation_benchmark{
 inline constexpr Property<size_t, PropertyMutability::RO> number_of_cuda_graphs{
     "NVIDIA_NUMBER_OF_CUDA_GRAPHS"};
 
+/// The most bytes of device memory that a compiled model and its states may hold. 0, the default,
+/// is no limit.
+inline constexpr Property<size_t, PropertyMutability::RW> memory_limit{"NVIDIA_MEMORY_LIMIT"};
+
+/// The bytes of device memory that a compiled model holds, or that the plugin holds on one GPU.
+inline constexpr Property<size_t, PropertyMutability::RO> device_memory_in_use{
+    "NVIDIA_DEVICE_MEMORY_IN_USE"};
+
+/// The same for pinned host memory.
+inline constexpr Property<size_t, PropertyMutability::RO> pinned_memory_in_use{
+    "NVIDIA_PINNED_MEMORY_IN_USE"};
+
 /// Of a remote tensor: the address of its memory on the GPU. Given to `create_tensor`, it makes the
 /// tensor borrow that memory, which must outlive its use.
 inline constexpr Property<uint64_t> device_pointer{"NVIDIA_DEVICE_POINTER"};

@@ -1,22 +1,37 @@
 #include "cuda/driver.hpp"
 
 #include <openvino/core/except.hpp>
+#include <shared_mutex>
+#include <utility>
 
 namespace ov::nvidia_gpu::cuda {
+namespace {
+
+thread_local int gpu_in_scope = -1;
+/// Shared by captures, which a device-wide synchronize would invalidate, and fail because of.
+std::shared_mutex capturing;
+
+} // namespace
+
+std::string describe(CUresult result, const char* call) {
+    const char *name = nullptr, *meaning = nullptr;
+    CUDA_FUNCTION(cuGetErrorName)(result, &name);
+    CUDA_FUNCTION(cuGetErrorString)(result, &meaning);
+    return std::string(call) + " failed in the NVIDIA driver with " +
+           (name ? name : "an unknown error") + " (" + std::to_string(result) +
+           "): " + (meaning ? meaning : "");
+}
 
 void check(CUresult result, const char* call) {
     if (result == CUDA_SUCCESS)
         return;
-    const char *name = nullptr, *meaning = nullptr;
-    CUDA_FUNCTION(cuGetErrorName)(result, &name);
-    CUDA_FUNCTION(cuGetErrorString)(result, &meaning);
-    OPENVINO_THROW(call, " failed in the NVIDIA driver with ", name ? name : "an unknown error",
-                   " (", int(result), "): ", meaning ? meaning : "");
+    note_if_sticky(result, call);
+    OPENVINO_THROW(describe(result, call));
 }
 
 int device_count() {
     int count = 0, version = 0;
-    if (const CUresult started = CUDA_FUNCTION(cuInit)(0); started != CUDA_ERROR_NO_DEVICE) {
+    if (const CUresult started = start_driver(); started != CUDA_ERROR_NO_DEVICE) {
         check(started, "cuInit");
         CUDA_CALL(cuDeviceGetCount, &count);
     }
@@ -40,7 +55,7 @@ Device::Device(int ordinal) : ordinal(ordinal) {
 }
 
 Device::~Device() {
-    if (context_)
+    if (context_ && !is_forked())
         CUDA_FUNCTION(cuDevicePrimaryCtxRelease)(device_);
 }
 
@@ -66,33 +81,19 @@ bool Device::holds(CUdeviceptr address) const {
            has(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, ordinal);
 }
 
-ContextScope::ContextScope(const Device& device) { CUDA_CALL(cuCtxPushCurrent, device.context()); }
+ContextScope::ContextScope(const Device& device) {
+    check_process();
+    CUDA_CALL(cuCtxPushCurrent, device.context());
+    outer_gpu_ = std::exchange(gpu_in_scope, device.ordinal);
+}
 
 ContextScope::~ContextScope() {
+    gpu_in_scope = outer_gpu_;
     CUcontext popped;
     CUDA_FUNCTION(cuCtxPopCurrent)(&popped);
 }
 
-void Buffer::reserve(size_t bytes) {
-    if (!lacks(bytes))
-        return;
-    // Headroom after the first growth, so that ever larger shapes move the memory only rarely.
-    const size_t wanted = size_ ? bytes + bytes / 5 : bytes;
-    memory_.reset();
-    size_ = 0;
-    const std::string call = "Allocating " + std::to_string(wanted) + " bytes with ";
-    if (place_ == Pinned) {
-        void* memory;
-        check(CUDA_FUNCTION(cuMemHostAlloc)(&memory, wanted, 0), (call + "cuMemHostAlloc").c_str());
-        memory_ = {memory, CUDA_FUNCTION(cuMemFreeHost)};
-    } else {
-        CUdeviceptr memory;
-        check(CUDA_FUNCTION(cuMemAlloc)(&memory, wanted), (call + "cuMemAlloc").c_str());
-        memory_ = {reinterpret_cast<void*>(memory),
-                   [](void* p) { CUDA_FUNCTION(cuMemFree)(reinterpret_cast<CUdeviceptr>(p)); }};
-    }
-    size_ = wanted;
-}
+int ContextScope::current_gpu() { return gpu_in_scope; }
 
 Owned<CUstream> make_stream() {
     CUstream stream;
@@ -120,7 +121,15 @@ float milliseconds_between(CUevent start, CUevent end) {
     return elapsed;
 }
 
+void synchronize_device() {
+    const std::lock_guard lock(capturing);
+    note_if_sticky(CUDA_FUNCTION(cuCtxSynchronize)(), "cuCtxSynchronize");
+}
+
 Owned<CUgraphExec> capture(CUstream stream, const std::function<void()>& enqueue) {
+    const std::shared_lock lock(capturing, std::try_to_lock);
+    if (!lock)
+        return {};
     CUDA_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     bool complete = true;
     try {
@@ -135,7 +144,10 @@ Owned<CUgraphExec> capture(CUstream stream, const std::function<void()>& enqueue
     if (!complete)
         return {};
     CUgraphExec executable;
-    CUDA_CALL(cuGraphInstantiateWithFlags, &executable, graph.get(), 0);
+    const CUresult status = CUDA_FUNCTION(cuGraphInstantiateWithFlags)(&executable, graph.get(), 0);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY)
+        return {};
+    check(status, "cuGraphInstantiateWithFlags");
     return {executable, CUDA_FUNCTION(cuGraphExecDestroy)};
 }
 

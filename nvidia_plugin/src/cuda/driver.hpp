@@ -7,12 +7,15 @@
 #include <vector>
 
 #include "cuda/libraries.hpp"
+#include "cuda/memory.hpp"
+#include "cuda/process.hpp"
 
 #define CUDA_FUNCTION(name) NVIDIA_FUNCTION(::ov::nvidia_gpu::cuda::driver, name)
 #define CUDA_CALL(name, ...) ::ov::nvidia_gpu::cuda::check(CUDA_FUNCTION(name)(__VA_ARGS__), #name)
 
 namespace ov::nvidia_gpu::cuda {
 
+std::string describe(CUresult result, const char* call);
 void check(CUresult result, const char* call);
 
 /// Throws, naming what is missing, unless there is a usable driver and at least one GPU.
@@ -49,6 +52,12 @@ public:
     explicit ContextScope(const Device& device);
     ContextScope(const ContextScope&) = delete;
     ~ContextScope();
+
+    /// The ordinal of the device in this thread's innermost scope.
+    static int current_gpu();
+
+private:
+    int outer_gpu_;
 };
 
 /// Shares an object that owns CUDA handles, to destroy it with its device current.
@@ -56,6 +65,8 @@ template <class T>
 std::shared_ptr<T> owned_on(std::shared_ptr<const Device> device, std::unique_ptr<T> object) {
     const CUcontext context = device->context();
     return {object.release(), [device, context](T* owned) {
+                if (is_forked())
+                    return;
                 // At exit the driver may be gone, and with it all that the object owned.
                 const bool pushed = CUDA_FUNCTION(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
                 delete owned;
@@ -65,30 +76,14 @@ std::shared_ptr<T> owned_on(std::shared_ptr<const Device> device, std::unique_pt
             }};
 }
 
-/// Memory that grows on demand and keeps no contents when it does.
-class Buffer {
-public:
-    enum Place { OnDevice, Pinned };
-    explicit Buffer(Place place = OnDevice) : place_(place) {}
-
-    /// Whether `reserve` would move the memory.
-    bool lacks(size_t bytes) const { return bytes > size_; }
-    void reserve(size_t bytes);
-    size_t size() const { return size_; }
-    char* data() const { return static_cast<char*>(memory_.get()); }
-    CUdeviceptr address() const { return reinterpret_cast<CUdeviceptr>(memory_.get()); }
-
-private:
-    Place place_;
-    Owned<void*> memory_;
-    size_t size_ = 0;
-};
-
 Owned<CUstream> make_stream();
 Owned<CUevent> make_event(unsigned flags = CU_EVENT_DEFAULT);
 /// Makes later work on `waiting` wait for the work now queued on `first`. The host does not wait.
 void order_after(CUstream first, CUstream waiting);
 float milliseconds_between(CUevent start, CUevent end);
+
+/// Waits for all work in the current context, at a time when none of our streams is capturing.
+void synchronize_device();
 
 /// What `enqueue` puts on the stream, as a graph. Null if the capture failed, as it does when
 /// another thread synchronizes the device meanwhile.

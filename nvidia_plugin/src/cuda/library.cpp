@@ -6,6 +6,8 @@
 #include <openvino/core/except.hpp>
 #include <vector>
 
+#include "cuda/trust.hpp"
+
 namespace ov::nvidia_gpu::cuda {
 
 std::filesystem::path plugin_folder() {
@@ -22,9 +24,12 @@ Library::Library(const std::string& title, const std::string& soname,
         places.insert(places.begin(),
                       plugin_folder().parent_path() / wheel_folder / "lib" / soname);
     std::string misses;
-    for (const std::string& place : places)
+    for (const std::string& place : places) {
+        if (!handle_ && place == soname)
+            check_search_path(soname);
         if (!handle_ && !(handle_ = dlopen(place.c_str(), RTLD_NOW)))
             misses += std::string("\n  ") + dlerror();
+    }
     if (!handle_)
         OPENVINO_THROW("Cannot load ", title, " (", soname, "). Tried:", misses, "\n", remedy);
 }

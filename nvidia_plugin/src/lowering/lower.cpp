@@ -1,5 +1,6 @@
 #include "lowering/lower.hpp"
 
+#include "lowering/limits.hpp"
 #include "lowering/lowerer.hpp"
 #include "lowering/op.hpp"
 #include "lowering/types.hpp"
@@ -16,6 +17,7 @@ Value parameter_value(Lowerer& lowerer, const ov::Output<const ov::Node>& port,
         shape = given.tensor.get_shape();
     else if (given.fixed == Fixed::Rank)
         shape = ov::PartialShape::dynamic(given.tensor.get_shape().size());
+    check_limits(*port.get_node(), type, shape);
     const Value input = lowerer.input(type, lowerer.fresh_dims(shape));
     if (given.fixed != Fixed::Values)
         return input;

@@ -1,5 +1,6 @@
 #include "plugin/compiled_model.hpp"
 
+#include "plugin/async_request.hpp"
 #include "plugin/errors.hpp"
 #include "plugin/infer_request.hpp"
 #include "plugin/thread_pool.hpp"
@@ -16,6 +17,7 @@ CompiledModel::CompiledModel(SavedModel source, const std::shared_ptr<const ov::
       variables_(variables_of(*source.model)), engines_(std::move(source), context->device) {}
 
 std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
+    const cuda::MemoryAccount::Scope charged(engines_.account());
     const std::shared_ptr<Engine> engine = engines_.for_inputs(call.inputs);
     engine->workers.use([&](Worker& worker) { worker.infer(call); });
     std::vector<ov::ProfilingInfo> profile;
@@ -45,8 +47,8 @@ std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
 std::shared_ptr<ov::IAsyncInferRequest> CompiledModel::create_infer_request() const {
     return guarded("Making a request", [&] {
         const auto request = std::static_pointer_cast<InferRequest>(create_sync_infer_request());
-        const auto wrapper = std::make_shared<ov::IAsyncInferRequest>(request, get_task_executor(),
-                                                                      get_callback_executor());
+        const auto wrapper =
+            AsyncRequest::make(request, get_task_executor(), get_callback_executor());
         request->wrapper = wrapper.get();
         return wrapper;
     });
@@ -56,9 +58,12 @@ void CompiledModel::export_model(std::ostream& stream) const {
     guarded("Exporting", [&] { save(stream, engines_.snapshot(), *context->device); });
 }
 
-void CompiledModel::release_memory() { engines_.release_memory(); }
+void CompiledModel::release_memory() {
+    guarded("Releasing memory", [&] { engines_.release_memory(); });
+}
 
 std::shared_ptr<const ov::Model> CompiledModel::get_runtime_model() const {
+    cuda::check_not_forked();
     const std::shared_ptr<Engine> engine = engines_.latest();
     if (!engine)
         OPENVINO_THROW("This model's steps depend on its inputs, and it has not run yet.");
@@ -79,12 +84,15 @@ void CompiledModel::set_property(const ov::AnyMap& properties) {
 }
 
 ov::Any CompiledModel::get_property(const std::string& name) const {
+    cuda::check_not_forked();
     const std::map<std::string, ov::Any> facts{
         {ov::model_name.name(), name_},
         {ov::optimal_number_of_infer_requests.name(), config_.streams()},
         {ov::execution_devices.name(), std::vector{context->get_device_name()}},
         {ov::loaded_from_cache.name(), config_.loaded_from_cache},
         {number_of_cuda_graphs.name(), engines_.graph_count()},
+        {device_memory_in_use.name(), engines_.account().in_use(cuda::Buffer::OnDevice)},
+        {pinned_memory_in_use.name(), engines_.account().in_use(cuda::Buffer::Pinned)},
     };
     if (const auto found = facts.find(name); found != facts.end())
         return found->second;

@@ -92,6 +92,11 @@ const Setting settings[] = {
      [](const Config& c) -> ov::Any { return c.use_graphs; }},
     {operation_benchmark.name(), [](Config& c, const Given& v) { c.benchmark = v.flag(); },
      [](const Config& c) -> ov::Any { return c.benchmark; }},
+    {memory_limit.name(),
+     [](Config& c, const Given& v) { c.memory_limit = v.number(0, INT64_MAX); },
+     [](const Config& c) -> ov::Any { return c.memory_limit; }},
+    {ov::cache_dir.name(), [](Config& c, const Given& v) { c.cache_folder = v.text; },
+     [](const Config& c) -> ov::Any { return c.cache_folder; }},
 };
 
 const Setting* find_setting(const std::string& name) {
@@ -103,21 +108,14 @@ const Setting* find_setting(const std::string& name) {
 
 /// OpenVINO's core hands its own settings to every device, and drops one that refuses them.
 bool belongs_to_core(const std::string& name) {
-    static const std::set<std::string> names{ov::cache_dir.name(),
-                                             ov::cache_path.name(),
-                                             ov::cache_mode.name(),
-                                             ov::cache_model_path.name(),
-                                             ov::cache_blob_id.name(),
-                                             ov::hint::model.name(),
-                                             ov::hint::compiled_blob.name(),
-                                             ov::enable_weightless.name(),
-                                             ov::weights_path.name(),
-                                             ov::enable_mmap.name(),
-                                             ov::force_tbb_terminate.name(),
-                                             ov::log::level.name(),
-                                             ov::hint::model_priority.name(),
-                                             ov::hint::allow_auto_batching.name(),
-                                             ov::auto_batch_timeout.name()};
+    static const std::set<std::string> names{
+        ov::cache_mode.name(),           ov::cache_model_path.name(),
+        ov::cache_blob_id.name(),        ov::hint::model.name(),
+        ov::hint::compiled_blob.name(),  ov::enable_weightless.name(),
+        ov::weights_path.name(),         ov::enable_mmap.name(),
+        ov::force_tbb_terminate.name(),  ov::log::level.name(),
+        ov::hint::model_priority.name(), ov::hint::allow_auto_batching.name(),
+        ov::auto_batch_timeout.name()};
     return names.count(name);
 }
 
@@ -128,6 +126,8 @@ Config Config::with(const ov::AnyMap& properties) const {
     for (const auto& [name, value] : properties)
         if (const Setting* setting = find_setting(name))
             setting->set(changed, {name, value.as<std::string>()});
+        else if (name == ov::cache_path.name())
+            changed.cache_folder = value.as<std::filesystem::path>();
         else if (name == ov::cache_encryption_callbacks.name())
             changed.encryption = value.as<ov::EncryptionCallbacks>();
         else if (name == ov::loaded_from_cache.name())

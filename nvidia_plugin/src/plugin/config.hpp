@@ -20,6 +20,10 @@ struct Config {
     bool profiling = false;
     bool use_graphs = true;
     bool benchmark = false;
+    /// In bytes, and 0 for none.
+    size_t memory_limit = 0;
+    /// OpenVINO's core keeps the cache, and tells a device where only if that lists the property.
+    std::string cache_folder;
     /// These two are not listed as settings: one cannot be read, and only OpenVINO sets the other.
     ov::EncryptionCallbacks encryption;
     bool loaded_from_cache = false;

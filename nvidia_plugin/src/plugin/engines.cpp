@@ -41,7 +41,14 @@ Engine::Engine(const std::shared_ptr<Graph>& graph, const SavedModel& source,
       workers(device, program, run_options(source.config), source.config.streams()) {}
 
 Engines::Engines(SavedModel source, std::shared_ptr<const cuda::Device> device)
-    : source_(std::move(source)), device_(std::move(device)) {
+    : source_(std::move(source)), device_(std::move(device)),
+      account_(device_->ordinal, source_.config.memory_limit, [this] {
+          // A thread that holds the lock may be compiling, and waiting for memory itself.
+          if (const std::unique_lock lock(mutex_, std::try_to_lock); lock)
+              release_memory();
+      }) {
+    const std::lock_guard lock(mutex_);
+    const cuda::MemoryAccount::Scope charged(account_);
     cuda::check_architecture(device_->name, device_->architecture);
     const Lowered lowered = lower(*source_.model);
     check_refusals(lowered.refusals);
@@ -97,6 +104,7 @@ size_t Engines::graph_count() const {
 
 void Engines::release_memory() {
     const std::lock_guard lock(mutex_);
+    variants_.trim();
     variants_.for_each([](const auto& engine) { engine->workers.release_idle(); });
 }
 

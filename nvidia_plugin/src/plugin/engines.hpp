@@ -24,10 +24,11 @@ public:
     /// The most recently used, or null if none is compiled yet.
     std::shared_ptr<Engine> latest() const;
     size_t graph_count() const;
-    /// Frees the memory of the workers that are not running.
+    /// Frees the workers that are not running, and all programs but the latest.
     void release_memory();
     /// The model, with the machine code that there is for it so far.
     SavedModel snapshot() const;
+    const cuda::MemoryAccount& account() const { return account_; }
 
 private:
     /// Its binaries are kept only while there may be more to compile.
@@ -35,10 +36,13 @@ private:
     const std::shared_ptr<const cuda::Device> device_;
     bool compiles_lazily_ = false;
 
-    mutable std::mutex mutex_;
+    /// Recursive, since compiling may run short of memory and release some.
+    mutable std::recursive_mutex mutex_;
     std::map<size_t, Fixed> needs_;
     Recent<std::string, std::shared_ptr<Engine>> variants_{8};
     std::shared_ptr<Engine> latest_;
+    /// Last, since other threads reach the members above through it.
+    cuda::MemoryAccount account_;
 };
 
 } // namespace ov::nvidia_gpu

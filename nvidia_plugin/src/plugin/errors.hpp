@@ -1,18 +1,20 @@
 #pragma once
 
-#include <openvino/core/except.hpp>
+#include "cuda/process.hpp"
+#include "runtime/reason.hpp"
 
 namespace ov::nvidia_gpu {
 
-/// Runs the body of a call from OpenVINO. AUTO, HETERO and users' callbacks expect `ov::Exception`
-/// and nothing else, so any other error becomes one.
+/// Runs the body of a call from OpenVINO, and names the activity in any error. AUTO, HETERO and
+/// users' callbacks expect `ov::Exception` and nothing else.
 template <class Body> decltype(auto) guarded(const char* activity, const Body& body) {
     try {
+        cuda::check_process();
         return body();
-    } catch (const ov::Exception&) {
-        throw;
     } catch (const std::exception& error) {
-        OPENVINO_THROW(activity, " failed on NVIDIA: ", error.what());
+        const std::string reason = reason_of(error), verdict = cuda::process_failure();
+        OPENVINO_THROW(activity, " failed on NVIDIA: ", reason,
+                       verdict.empty() || verdict == reason ? "" : "\n" + verdict);
     }
 }
 

@@ -124,7 +124,7 @@ void write_export(std::ostream& stream, const ExportTexts& texts, uint64_t weigh
     metered << bytes_of(header) << texts.settings << texts.xml << texts.kernels;
     meter.size = 0;
     write_weights(metered);
-    if (!metered || !stream.write(bytes_of(meter.checksum).data(), sizeof meter.checksum))
+    if (!metered || !stream.write(bytes_of(meter.checksum).data(), sizeof meter.checksum).flush())
         OPENVINO_THROW("The exported model could not be written to its stream.");
     OPENVINO_ASSERT(meter.size == weight_bytes, "The weights changed while they were exported.");
 }

@@ -175,9 +175,19 @@ public:
     const std::vector<Output<const Node>>& get_inputs() const override;
     const std::vector<Output<const Node>>& get_outputs() const override;
     void check_tensors() const override;
+    virtual void start_async();
+    virtual void wait();
+    virtual bool wait_for(const std::chrono::milliseconds& timeout);
+    virtual void cancel();
+    virtual void set_callback(std::function<void(std::exception_ptr)> callback);
 
     /// Throws `Cancelled` if the user has cancelled the current inference.
     void check_cancelled_state() const;
+
+protected:
+    virtual void infer_thread_unsafe();
+    virtual void start_async_thread_unsafe();
+    void stop_and_wait();
 
 private:
     // Only libopenvino touches these. It uses 232 bytes; the rest is slack.

@@ -1,6 +1,8 @@
 // The device as OpenVINO's core sees it, and the library's entry point.
 #include <openvino/op/util/op_types.hpp>
 
+#include "cuda/trust.hpp"
+#include "lowering/limits.hpp"
 #include "lowering/lower.hpp"
 #include "plugin/compiled_model.hpp"
 #include "plugin/errors.hpp"
@@ -19,6 +21,7 @@ using ModelPtr = std::shared_ptr<const ov::Model>;
 std::vector<std::string> device_ids() {
     std::vector<std::string> ids;
     try {
+        cuda::check_process();
         for (int k = 0, total = cuda::device_count(); k < total; ++k)
             ids.push_back(std::to_string(k));
     } catch (const std::exception&) {
@@ -46,6 +49,7 @@ ov::AnyMap on_context(ov::AnyMap properties, const ContextPtr& context) {
 }
 
 std::set<const ov::Node*> refused_nodes(const ov::Model& model) {
+    check_limits(model);
     std::set<const ov::Node*> refused;
     for (const Refusal& refusal : lower(model).refusals)
         refused.insert(refusal.node);
@@ -56,8 +60,10 @@ class Plugin : public ov::IPlugin {
 public:
     using ov::IPlugin::compile_model;
     CompiledPtr compile_model(const ModelPtr& model, const ov::AnyMap& properties) const override {
-        return guarded("Compiling",
-                       [&] { return compile({model->clone(), config_for(properties)}); });
+        return guarded("Compiling", [&] {
+            check_limits(*model);
+            return compile({model->clone(), config_for(properties)});
+        });
     }
 
     CompiledPtr compile_model(const ModelPtr& model, const ov::AnyMap& properties,
@@ -147,6 +153,9 @@ public:
         if (const auto id = arguments.find(ov::device::id.name()); id != arguments.end())
             choice.insert(*id);
         const Config config = config_for(choice);
+        const auto in_use = [&](cuda::Buffer::Place place) {
+            return cuda::memory_in_use(device(config)->ordinal, place);
+        };
         const std::map<std::string, std::function<ov::Any()>> facts{
             {ov::available_devices.name(), device_ids},
             {ov::device::full_name.name(), [&] { return device(config)->name; }},
@@ -155,6 +164,8 @@ public:
             {ov::device::type.name(), [] { return ov::device::Type::DISCRETE; }},
             {ov::device::capabilities.name(), [&] { return capabilities(*device(config)); }},
             {ov::range_for_streams.name(), [] { return std::tuple(1u, most_streams); }},
+            {device_memory_in_use.name(), [&] { return in_use(cuda::Buffer::OnDevice); }},
+            {pinned_memory_in_use.name(), [&] { return in_use(cuda::Buffer::Pinned); }},
         };
         if (const auto found = facts.find(name); found != facts.end())
             return found->second();
@@ -186,7 +197,12 @@ private:
 
     CompiledPtr import(const Export& exported, const ov::AnyMap& properties) const {
         const Config config = config_for(properties);
-        return compile(restore(exported, config, properties, *device(config)));
+        SavedModel saved = restore(exported, config, properties, *device(config));
+        check_limits(*saved.model);
+        // Another user could have put any machine code there.
+        if (config.loaded_from_cache && cuda::anyone_can_write(config.cache_folder))
+            saved.binaries.clear();
+        return compile(std::move(saved));
     }
 
     Config config_for(const ov::AnyMap& properties) const {

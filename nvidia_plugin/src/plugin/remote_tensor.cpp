@@ -10,7 +10,7 @@ namespace {
 /// Memory whose address users know.
 struct SharedBuffer : cuda::Buffer {
     // Their streams may still be reading it.
-    ~SharedBuffer() { CUDA_FUNCTION(cuCtxSynchronize)(); }
+    ~SharedBuffer() { cuda::synchronize_device(); }
 };
 
 size_t byte_size(element::Type type, const ov::Shape& shape) {

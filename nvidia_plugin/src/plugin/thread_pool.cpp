@@ -1,8 +1,15 @@
 #include "plugin/thread_pool.hpp"
 
+#include "cuda/process.hpp"
+
 namespace ov::nvidia_gpu {
 
 ThreadPool::~ThreadPool() {
+    // A forked child has none of the threads, and the queue as they left it.
+    if (cuda::is_forked()) {
+        new std::vector(std::move(threads_));
+        return;
+    }
     {
         const std::lock_guard lock(queue_->mutex);
         queue_->closed = true;

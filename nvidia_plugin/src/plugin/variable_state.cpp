@@ -19,9 +19,10 @@ public:
     }
 
     ov::SoPtr<ov::ITensor> get_state() const override {
-        const cuda::ContextScope scope(*device_);
-        return guarded("Reading a state",
-                       [&] { return ov::get_tensor_impl(states_->get(position_)); });
+        return guarded("Reading a state", [&] {
+            const cuda::ContextScope scope(*device_);
+            return ov::get_tensor_impl(states_->get(position_));
+        });
     }
 
 private:

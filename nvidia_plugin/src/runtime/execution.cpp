@@ -64,6 +64,7 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
         read_symbols(k, arguments);
         Binding& binding = binding_for(k, sides, *earlier);
         pass_in(k, binding, arguments);
+        stream_.restore_workspace();
         capture_if_due(k, binding);
         launch(k, binding);
         if (last)

@@ -1,6 +1,7 @@
 #include "runtime/program.hpp"
 
 #include "runtime/cache_memory.hpp"
+#include "runtime/reason.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -92,7 +93,7 @@ void Program::load() {
     for (Sequence& segment : segments) {
         for (const Task& task : segment.tasks)
             if (task.operation)
-                task.operation->prepare(stream);
+                explain_failure(task.step, [&] { task.operation->prepare(stream); });
         for (const auto& body : segment.bodies)
             body->load();
     }
@@ -137,7 +138,7 @@ void Program::explain_failure(const Step& step, const std::function<void()>& act
         if (layers.empty())
             throw;
         const Layer& layer = graph->layers[*layers.begin()];
-        OPENVINO_THROW("In the step for ", layer.type, " '", layer.name, "': ", error.what());
+        OPENVINO_THROW("In the step for ", layer.type, " '", layer.name, "': ", reason_of(error));
     }
 }
 

@@ -28,6 +28,12 @@ public:
             .first->second.value;
     }
 
+    /// Keeps only the entry that was used last.
+    void trim() {
+        for (auto entry = entries_.begin(); entry != entries_.end();)
+            entry = entry->second.used == clock_ ? std::next(entry) : entries_.erase(entry);
+    }
+
     void clear() { entries_.clear(); }
 
     template <class Visit> void for_each(Visit visit) const {

@@ -12,7 +12,8 @@ void WorkerPool::use(const std::function<void(Worker&)>& action) {
     const auto give_back = [this](Worker* worker) {
         const std::lock_guard lock(mutex_);
         idle_.push_back(worker);
-        returned_.notify_one();
+        // All, since the one that wakes may fail to replace a worker that was released meanwhile.
+        returned_.notify_all();
     };
     const cuda::ContextScope scope(*device_);
     const std::unique_ptr<Worker, decltype(give_back)> worker(&borrow(), give_back);

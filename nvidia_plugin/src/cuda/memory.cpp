@@ -1,0 +1,167 @@
+#include "cuda/memory.hpp"
+
+#include <atomic>
+#include <map>
+#include <openvino/core/except.hpp>
+#include <set>
+#include <utility>
+
+#include "cuda/driver.hpp"
+
+namespace ov::nvidia_gpu::cuda {
+
+struct MemoryUse {
+    /// By place.
+    std::atomic<size_t> bytes[2] = {};
+};
+
+namespace {
+
+template <class T> struct Locked {
+    std::mutex mutex;
+    T value;
+};
+
+/// Never destroyed, since other threads may still be running at exit.
+template <class T> Locked<T>& process_wide() {
+    static auto* const instance = new Locked<T>;
+    return *instance;
+}
+
+using Accounts = std::set<const MemoryAccount*>;
+thread_local const MemoryAccount* current_account = nullptr;
+
+MemoryUse& use_of(int gpu) {
+    auto& uses = process_wide<std::map<int, MemoryUse>>();
+    const std::lock_guard lock(uses.mutex);
+    return uses.value[gpu];
+}
+
+/// Counts bytes for the current GPU and account, for as long as it lives.
+class Charge {
+public:
+    Charge(Buffer::Place place, size_t bytes)
+        : place_(place), bytes_(bytes), gpu_(use_of(ContextScope::current_gpu())),
+          model_(current_account ? current_account->use : std::make_shared<MemoryUse>()),
+          model_total_(model_->bytes[place] += bytes) {
+        gpu_.bytes[place] += bytes;
+    }
+    Charge(const Charge&) = delete;
+    ~Charge() {
+        gpu_.bytes[place_] -= bytes_;
+        model_->bytes[place_] -= bytes_;
+    }
+
+    bool exceeds_limit() const {
+        return place_ == Buffer::OnDevice && current_account && current_account->limit != 0 &&
+               model_total_ > current_account->limit;
+    }
+
+private:
+    const Buffer::Place place_;
+    const size_t bytes_;
+    MemoryUse& gpu_;
+    const std::shared_ptr<MemoryUse> model_;
+    const size_t model_total_;
+};
+
+struct Attempt {
+    Owned<void*> memory;
+    bool over_limit = false;
+};
+
+const char* allocator(Buffer::Place place) {
+    return place == Buffer::Pinned ? "cuMemHostAlloc" : "cuMemAlloc";
+}
+
+/// Gives no memory where there is too little.
+Attempt allocate(Buffer::Place place, size_t bytes) {
+    const auto charge = std::make_shared<Charge>(place, bytes);
+    if (charge->exceeds_limit())
+        return {nullptr, true};
+    void* host = nullptr;
+    CUdeviceptr address = 0;
+    const CUresult status = place == Buffer::Pinned ? CUDA_FUNCTION(cuMemHostAlloc)(&host, bytes, 0)
+                                                    : CUDA_FUNCTION(cuMemAlloc)(&address, bytes);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY)
+        return {};
+    check(status, allocator(place));
+    if (place == Buffer::Pinned)
+        return {{host, [charge](void* p) { CUDA_FUNCTION(cuMemFreeHost)(p); }}};
+    return {{reinterpret_cast<void*>(address),
+             [charge](void* p) { CUDA_FUNCTION(cuMemFree)(reinterpret_cast<CUdeviceptr>(p)); }}};
+}
+
+[[noreturn]] void report_shortage(Buffer::Place place, size_t bytes, bool over_limit) {
+    if (over_limit)
+        OPENVINO_THROW("Out of memory: ", bytes, " bytes are wanted, and the model holds ",
+                       current_account->in_use(place), " of the ", current_account->limit,
+                       " that NVIDIA_MEMORY_LIMIT allows.");
+    const size_t ours = memory_in_use(ContextScope::current_gpu(), place);
+    if (place == Buffer::Pinned)
+        OPENVINO_THROW("Out of pinned host memory in ", allocator(place), ": ", bytes,
+                       " bytes are wanted, and the plugin holds ", ours, ".");
+    size_t free = 0, total = 0;
+    CUDA_CALL(cuMemGetInfo, &free, &total);
+    OPENVINO_THROW("Out of memory in ", allocator(place), ": ", bytes, " bytes are wanted, and ",
+                   free, " of the GPU's ", total, " are free. The plugin holds ", ours, ".");
+}
+
+} // namespace
+
+void Buffer::reserve(size_t bytes) {
+    if (!lacks(bytes))
+        return;
+    // Headroom after the first growth, so that ever larger shapes move the memory only rarely.
+    size_t wanted = size_ ? bytes + bytes / 5 : bytes;
+    // Assigned, not reset, since the deleter holds the charge.
+    memory_ = Owned<void*>();
+    size_ = 0;
+    Attempt attempt = allocate(place_, wanted);
+    if (!attempt.memory) {
+        if (attempt.over_limit)
+            current_account->release_idle();
+        else
+            release_idle_memory();
+        attempt = allocate(place_, wanted = bytes);
+    }
+    if (!attempt.memory)
+        report_shortage(place_, bytes, attempt.over_limit);
+    memory_ = std::move(attempt.memory);
+    size_ = wanted;
+}
+
+size_t memory_in_use(int gpu, Buffer::Place place) { return use_of(gpu).bytes[place]; }
+
+void release_idle_memory() {
+    auto& accounts = process_wide<Accounts>();
+    const std::lock_guard lock(accounts.mutex);
+    for (const MemoryAccount* account : accounts.value)
+        if (account->gpu == ContextScope::current_gpu())
+            account->release_idle();
+}
+
+MemoryAccount::MemoryAccount(int gpu, size_t limit, std::function<void()> release_idle)
+    : gpu(gpu), limit(limit), release_idle(std::move(release_idle)),
+      use(std::make_shared<MemoryUse>()) {
+    auto& accounts = process_wide<Accounts>();
+    const std::lock_guard lock(accounts.mutex);
+    accounts.value.insert(this);
+}
+
+MemoryAccount::~MemoryAccount() {
+    if (is_forked())
+        return;
+    auto& accounts = process_wide<Accounts>();
+    const std::lock_guard lock(accounts.mutex);
+    accounts.value.erase(this);
+}
+
+size_t MemoryAccount::in_use(Buffer::Place place) const { return use->bytes[place]; }
+
+MemoryAccount::Scope::Scope(const MemoryAccount& account)
+    : outer_(std::exchange(current_account, &account)) {}
+
+MemoryAccount::Scope::~Scope() { current_account = outer_; }
+
+} // namespace ov::nvidia_gpu::cuda
