@@ -1,11 +1,13 @@
 """Many threads at once, and another user of CUDA in the process."""
 
 import ctypes
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import openvino as ov
 
+from simulator.client import Cuda
 from support import STRICT, assert_close, compile_on_gpu, core, random
 from support.device import (
     WIDTH,
@@ -92,6 +94,18 @@ def test_the_same_beside_a_thread_that_synchronizes_the_device(simulator):
         use_from_many_threads(synchronize)
     capture_unsupported = 900
     assert statuses <= {0, capture_unsupported}
+
+
+def test_another_threads_capture_in_global_mode_is_left_intact(simulator):
+    def compile_infer_and_drop():
+        compiled = compile_on_gpu(network(-1))
+        for _ in range(3):
+            assert_computes(compiled)
+
+    gc.collect()
+    with Cuda() as cuda, cuda.capture("GLOBAL") as graph, ThreadPoolExecutor() as pool:
+        pool.submit(compile_infer_and_drop).result()
+    assert graph
 
 
 def test_the_callers_context_stays_current(simulator):

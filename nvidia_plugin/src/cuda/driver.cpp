@@ -83,6 +83,7 @@ bool Device::holds(CUdeviceptr address) const {
 
 ContextScope::ContextScope(const Device& device) {
     check_process();
+    capture_mode_.emplace();
     CUDA_CALL(cuCtxPushCurrent, device.context());
     outer_gpu_ = std::exchange(gpu_in_scope, device.ordinal);
 }

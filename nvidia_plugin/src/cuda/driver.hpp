@@ -4,6 +4,7 @@
 #include <cuda.h>
 
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "cuda/libraries.hpp"
@@ -46,6 +47,20 @@ private:
     mutable CUcontext context_ = nullptr;
 };
 
+/// Lets this thread allocate and wait while another captures in CUDA's global mode, as PyTorch
+/// does.
+class OwnCapturesOnly {
+public:
+    OwnCapturesOnly() { exchange(); }
+    OwnCapturesOnly(const OwnCapturesOnly&) = delete;
+    ~OwnCapturesOnly() { exchange(); }
+
+private:
+    void exchange() { CUDA_FUNCTION(cuThreadExchangeStreamCaptureMode)(&mode_); }
+
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+};
+
 /// Makes a device current, and afterwards restores what the caller had.
 class ContextScope {
 public:
@@ -58,6 +73,7 @@ public:
 
 private:
     int outer_gpu_;
+    std::optional<OwnCapturesOnly> capture_mode_;
 };
 
 /// Shares an object that owns CUDA handles, to destroy it with its device current.
@@ -67,6 +83,7 @@ std::shared_ptr<T> owned_on(std::shared_ptr<const Device> device, std::unique_pt
     return {object.release(), [device, context](T* owned) {
                 if (is_forked())
                     return;
+                const OwnCapturesOnly capture_mode;
                 // At exit the driver may be gone, and with it all that the object owned.
                 const bool pushed = CUDA_FUNCTION(cuCtxPushCurrent)(context) == CUDA_SUCCESS;
                 delete owned;

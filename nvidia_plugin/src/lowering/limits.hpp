@@ -3,6 +3,8 @@
 
 #include <openvino/core/model.hpp>
 
+#include "graph/graph.hpp"
+
 namespace ov::nvidia_gpu {
 
 /// Throws on a model that is past one of them, in time that is linear in its size.
@@ -10,5 +12,22 @@ void check_limits(const ov::Model& model);
 
 /// The same for a tensor that `node` makes.
 void check_limits(const ov::Node& node, ov::element::Type type, const ov::PartialShape& shape);
+
+/// Bounds the expressions for extents and coordinates, which are walked recursively.
+class ExpressionLimits {
+public:
+    /// To be called for each node in order, so that no expression gets far past a limit.
+    void check(const ov::Node& node, Value result);
+
+private:
+    struct Measure {
+        size_t depth = 0;
+        /// The atoms that hold an index, counted once for each use.
+        double index_atoms = 0;
+    };
+    Measure measure(const std::vector<Expr>& list);
+
+    std::unordered_map<AtomPtr, Measure> known_;
+};
 
 } // namespace ov::nvidia_gpu

@@ -4,6 +4,7 @@
 #include <openvino/op/util/multi_subgraph_base.hpp>
 #include <openvino/op/util/op_types.hpp>
 
+#include "lowering/limits.hpp"
 #include "lowering/table.hpp"
 #include "lowering/types.hpp"
 #include "lowering/variables.hpp"
@@ -45,7 +46,8 @@ Values Lowerer::lower(const ov::Model& model, const Values& arguments) {
     Known known;
     for (size_t k = 0; k < arguments.size(); ++k)
         known[model.get_parameters().at(k)->output(0)] = arguments[k];
-    for (const auto& node : model.get_ordered_ops())
+    ExpressionLimits limits;
+    for (const auto& node : model.get_ordered_ops()) {
         try {
             check_kind(*node);
             if (is_operation(node.get()))
@@ -55,6 +57,10 @@ Values Lowerer::lower(const ov::Model& model, const Values& arguments) {
         } catch (const std::exception& error) {
             refusals.push_back({node.get(), error.what()});
         }
+        for (const auto& output : node->outputs())
+            if (const auto made = known.find(output); made != known.end() && made->second)
+                limits.check(*node, made->second);
+    }
     Values results;
     for (const auto& result : model.get_results())
         results.push_back(refusals.empty() ? value(result->input_value(0), known) : Value());
