@@ -2,6 +2,8 @@
 // computed in those places or given a step of its own.
 #include "graph/schedule.hpp"
 
+#include "graph/shared_launches.hpp"
+
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -263,38 +265,6 @@ private:
     std::vector<Step> steps_;
     int next_index_ = 1000;
 };
-
-bool is_pointwise(const Step& step) {
-    return !step.root->constant && !is_opaque(step.root) && step.row_reductions.empty();
-}
-
-/// Neighbouring pointwise kernels that do not read each other's results become one launch.
-std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
-    constexpr size_t most_parts = 4;
-    std::vector<Step> joined;
-    std::optional<size_t> open;
-    for (Step& step : steps) {
-        const auto depends = [&](Value input) {
-            const Values made = joined[*open].outputs();
-            const Values sources = input.as<Shared>() ? input->inputs : Values{input};
-            return input.as<Cache>() ||
-                   std::find_first_of(sources.begin(), sources.end(), made.begin(), made.end()) !=
-                       sources.end();
-        };
-        if (step.root->constant) {
-            joined.push_back(std::move(step));
-        } else if (open && is_pointwise(step) && joined[*open].companions.size() + 1 < most_parts &&
-                   std::none_of(step.inputs.begin(), step.inputs.end(), depends)) {
-            Step& host = joined[*open];
-            host.inputs.insert(step.inputs.begin(), step.inputs.end());
-            host.companions.push_back(std::move(step));
-        } else {
-            open = is_pointwise(step) ? std::optional(joined.size()) : std::nullopt;
-            joined.push_back(std::move(step));
-        }
-    }
-    return joined;
-}
 
 } // namespace
 

@@ -43,9 +43,9 @@ void contract(const Contraction& contraction, Real alpha, const void* a, const v
     auto sums = beta == 0 ? std::vector<Real>(result.count()) : result.read<Real>(c);
     const size_t terms = left.size() / sums.size();
     for (size_t k = 0; k < sums.size(); ++k)
-        sums[k] = beta * sums[k] + alpha * std::inner_product(&left[k * terms],
-                                                              &left[k * terms] + terms,
-                                                              &right[k * terms], Real(0));
+        sums[k] =
+            beta * sums[k] + alpha * std::inner_product(&left[k * terms], &left[k * terms] + terms,
+                                                        &right[k * terms], Real(0));
     result.write(d, sums);
 }
 
@@ -59,8 +59,8 @@ cutensorStatus_t cutensorCreatePlan(cutensorHandle_t handle, cutensorPlan_t* pla
         require(!preference, CUTENSOR_STATUS_NOT_SUPPORTED, "preferences are not simulated");
         if (switched_on("NO_ALGORITHMS"))
             throw Failure<cutensorStatus_t>{CUTENSOR_STATUS_NOT_SUPPORTED};
-        Plans::create(plan,
-                      {Contractions::get(operation), std::min<uint64_t>(workspace_limit, 48 << 10)});
+        Plans::create(
+            plan, {Contractions::get(operation), std::min<uint64_t>(workspace_limit, 48 << 10)});
     });
 }
 

@@ -114,14 +114,12 @@ cutensorStatus_t cutensorDestroyTensorDescriptor(cutensorTensorDescriptor_t desc
     return tensor::call("cutensorDestroyTensorDescriptor", [&] { Tensors::destroy(descriptor); });
 }
 
-cutensorStatus_t
-cutensorCreateContraction(cutensorHandle_t handle, cutensorOperationDescriptor_t* operation,
-                          cutensorTensorDescriptor_t a, const int32_t a_modes[],
-                          cutensorOperator_t a_op, cutensorTensorDescriptor_t b,
-                          const int32_t b_modes[], cutensorOperator_t b_op,
-                          cutensorTensorDescriptor_t c, const int32_t c_modes[],
-                          cutensorOperator_t c_op, cutensorTensorDescriptor_t d,
-                          const int32_t d_modes[], cutensorComputeDescriptor_t compute) {
+cutensorStatus_t cutensorCreateContraction(
+    cutensorHandle_t handle, cutensorOperationDescriptor_t* operation, cutensorTensorDescriptor_t a,
+    const int32_t a_modes[], cutensorOperator_t a_op, cutensorTensorDescriptor_t b,
+    const int32_t b_modes[], cutensorOperator_t b_op, cutensorTensorDescriptor_t c,
+    const int32_t c_modes[], cutensorOperator_t c_op, cutensorTensorDescriptor_t d,
+    const int32_t d_modes[], cutensorComputeDescriptor_t compute) {
     return tensor::call("cutensorCreateContraction", [&] {
         check_library(handle);
         Contraction contraction{
