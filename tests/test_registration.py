@@ -95,12 +95,10 @@ def test_stale_entry_is_replaced(site, stale):
 
 def test_entries_of_the_hidden_file_are_carried_over(site):
     site.another_plugin()
-    write_xml(site.shared_xml, ("NVIDIA_A", "another"), ("NVIDIA_B", "./libanother.so"))
+    write_xml(site.shared_xml, ("FIRST", "another"), ("SECOND", "./libanother.so"))
     before = fingerprint(site.shared_xml)
     site.run("import openvino_nvidia")
-    site.run(
-        "assert all(has_device(ov.Core(), name) for name in ['NVIDIA_A', 'NVIDIA_B', 'NVIDIA'])"
-    )
+    site.run("assert all(has_device(ov.Core(), name) for name in ['FIRST', 'SECOND', 'NVIDIA'])")
     assert fingerprint(site.shared_xml) == before
 
 
@@ -109,7 +107,7 @@ def test_comments_settings_and_permissions_survive(site, encoding):
     text = f"""<!-- above -->
 <ie><plugins>
   <!-- déjà vu -->
-  <plugin name="NVIDIA_OTHER" location="{site.another_plugin()}">
+  <plugin name="OTHER" location="{site.another_plugin()}">
     <properties><property key="PERF_COUNT" value="YES"/></properties>
   </plugin>
 </plugins></ie>
@@ -117,7 +115,7 @@ def test_comments_settings_and_permissions_survive(site, encoding):
     site.xml.parent.mkdir()
     site.xml.write_text(text, encoding, newline="\r\n")
     site.xml.chmod(0o664)
-    site.run(IMPORT_AND_CHECK + "; assert has_device(ov.Core(), 'NVIDIA_OTHER')")
+    site.run(IMPORT_AND_CHECK + "; assert has_device(ov.Core(), 'OTHER')")
     for kept in ["<!-- above -->", "<!-- déjà vu -->", 'key="PERF_COUNT" value="YES"']:
         assert kept in site.xml.read_text("utf-8")
     assert site.xml.stat().st_mode & 0o777 == 0o664
@@ -131,7 +129,7 @@ def test_path_with_spaces_accents_and_xml_characters(tmp_path):
 
 
 def test_many_imports_at_once(site):
-    other = ("NVIDIA_OTHER", str(site.another_plugin()))
+    other = ("OTHER", str(site.another_plugin()))
     write_xml(site.xml, other)
     # Each process rewrites the file while the others read it.
     code = """
@@ -189,18 +187,16 @@ def test_read_only_environment_works_in_the_process(site):
 
 
 def test_read_only_environment_with_a_stale_entry(site):
-    write_xml(
-        site.xml, ("NVIDIA_OTHER", site.another_plugin()), ("NVIDIA", site.libs / "libgone.so")
-    )
+    write_xml(site.xml, ("OTHER", site.another_plugin()), ("NVIDIA", site.libs / "libgone.so"))
     site.make_read_only()
     before = fingerprint(site.xml)
-    site.run(IMPORT_AND_CHECK + "; assert has_device(ov.Core(), 'NVIDIA_OTHER')")
+    site.run(IMPORT_AND_CHECK + "; assert has_device(ov.Core(), 'OTHER')")
     assert fingerprint(site.xml) == before
 
 
 @pytest.mark.parametrize("handler", ["SIG_IGN", "SIG_DFL"], ids=["full disk", "killed"])
 def test_a_write_that_is_cut_short_leaves_the_file_as_it_was(site, handler):
-    write_xml(site.xml, ("NVIDIA_OTHER", site.another_plugin()))
+    write_xml(site.xml, ("OTHER", site.another_plugin()))
     before = fingerprint(site.xml)
     site.run(
         "import os, resource, signal, sys\n"
@@ -215,7 +211,7 @@ def test_a_write_that_is_cut_short_leaves_the_file_as_it_was(site, handler):
     )
     assert fingerprint(site.xml) == before
     site.run(IMPORT_AND_CHECK)
-    assert [name for name, _ in site.entries()] == ["NVIDIA_OTHER", "NVIDIA"]
+    assert [name for name, _ in site.entries()] == ["OTHER", "NVIDIA"]
 
 
 def test_cores_made_before_the_import_get_the_device(site):

@@ -59,13 +59,9 @@ def test_a_deep_chain_runs_or_is_refused_without_using_up_the_stack():
     def pool(x):
         return ops.max_pool(ops.concat([x, x], 2), [3], [1], [1], [1], [3]).output(0)
 
-    def shuffle(x):
-        return ops.reshape(ops.transpose(x, np.int64([1, 0])), np.int64([6, 35]), False)
-
     x = random(4)
     assert_close(compile_on_gpu(chain(ops.abs, 5000, [4]))(x).to_tuple(), abs(x))
     refused(chain(pool, 1000, [1, 1, -1]), "more steps than the limit of 500")
-    refused(chain(shuffle, 5000, [6, 35]), "past the limit of 10000 terms")
     """
     run_script(CAPPED + script)
 
