@@ -62,6 +62,9 @@ def test_a_deep_chain_runs_or_is_refused_without_using_up_the_stack():
     x = random(4)
     assert_close(compile_on_gpu(chain(ops.abs, 5000, [4]))(x).to_tuple(), abs(x))
     refused(chain(pool, 1000, [1, 1, -1]), "more steps than the limit of 500")
+
+    halving = chain(lambda x: ops.max_pool(x, [2], [1], [0], [0], [1]).output(0), 200, [1, 1, -1])
+    assert_close(compile_on_gpu(halving)(x[None, None]).to_tuple(), x[None, None, :1])
     """
     run_script(CAPPED + script)
 

@@ -111,8 +111,10 @@ Expr divide_extent(const Expr& a, const Expr& b) {
     if (!b.is_constant())
         return quotient_atom(a, b);
     const Expr variable = rest - rest.constant_term();
+    // Nested divisors merge, for as long as their product cannot wrap.
     if (const Atom* inner = variable.atom();
-        inner && inner->kind == Atom::Div && inner->args[1].is_constant())
+        inner && inner->kind == Atom::Div && inner->args[1].is_constant() &&
+        inner->args[1].bounds().high * b.bounds().high < largest_extent)
         return quotient +
                (inner->args[0] + inner->args[1] * rest.constant_term()) / (inner->args[1] * b);
     return quotient + quotient_atom(rest, b);

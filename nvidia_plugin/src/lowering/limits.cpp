@@ -9,7 +9,6 @@ constexpr size_t most_axes = 32;
 constexpr size_t most_nodes = 200'000;
 constexpr size_t most_nesting = 8;
 constexpr size_t deepest_expression = 500;
-constexpr double most_index_atoms = 10'000;
 
 template <class... Parts> [[noreturn]] void refuse(const ov::Node& node, const Parts&... parts) {
     OPENVINO_THROW(node.get_type_name(), " '", node.get_friendly_name(), "' ", parts..., ".");
@@ -57,30 +56,21 @@ void check_limits(const ov::Node& node, ov::element::Type type, const ov::Partia
 
 void ExpressionLimits::check(const ov::Node& node, Value result) {
     const auto* view = result.as<View>();
-    const Measure found = measure(view ? join(result.dims(), view->at) : result.dims());
-    if (found.depth > deepest_expression)
+    if (depth(view ? join(result.dims(), view->at) : result.dims()) > deepest_expression)
         refuse(node, "has a dynamic extent that is computed in more steps than the limit of ",
                deepest_expression, ". Give the model's inputs static shapes");
-    if (found.index_atoms > most_index_atoms)
-        refuse(
-            node,
-            "ends a chain of reshapes and transposes whose index arithmetic is past the limit of ",
-            most_index_atoms, " terms");
 }
 
-ExpressionLimits::Measure ExpressionLimits::measure(const std::vector<Expr>& list) {
-    Measure total;
+size_t ExpressionLimits::depth(const std::vector<Expr>& list) {
+    size_t deepest = 0;
     for (const Expr& e : list)
         for (const Term& term : e.terms())
             for (const AtomPtr& atom : term.factors) {
-                if (!known_.count(atom)) {
-                    const Measure inner = measure(atom->args);
-                    known_[atom] = {inner.depth + 1, inner.index_atoms + atom->has_index};
-                }
-                total.depth = std::max(total.depth, known_[atom].depth);
-                total.index_atoms += known_[atom].index_atoms;
+                if (!known_.count(atom))
+                    known_.emplace(atom, depth(atom->args) + 1);
+                deepest = std::max(deepest, known_[atom]);
             }
-    return total;
+    return deepest;
 }
 
 } // namespace ov::nvidia_gpu

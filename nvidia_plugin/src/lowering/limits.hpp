@@ -20,14 +20,9 @@ public:
     void check(const ov::Node& node, Value result);
 
 private:
-    struct Measure {
-        size_t depth = 0;
-        /// The atoms that hold an index, counted once for each use.
-        double index_atoms = 0;
-    };
-    Measure measure(const std::vector<Expr>& list);
+    size_t depth(const std::vector<Expr>& list);
 
-    std::unordered_map<AtomPtr, Measure> known_;
+    std::unordered_map<AtomPtr, size_t> known_;
 };
 
 } // namespace ov::nvidia_gpu
