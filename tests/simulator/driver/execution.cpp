@@ -71,11 +71,17 @@ void execute(const Work& work, Context& context) {
     if (context.sticky_error)
         return;
     install_handlers();
+    // The thread's own signal stack may be freed memory: OpenVINO's CPU device can leave it so.
+    static char signal_stack[256 << 10];
+    const stack_t ours{signal_stack, 0, sizeof signal_stack};
+    stack_t hosts;
+    sigaltstack(&ours, &hosts);
     fault_status = CUDA_SUCCESS;
     running_in = &context;
     if (sigsetjmp(abandon_work, 0) == 0)
         work.run();
     running_in = nullptr;
+    sigaltstack(&hosts, nullptr);
     if (const Allocation* overrun = close_device_memory(); overrun && !fault_status) {
         fault_status = CUDA_ERROR_ILLEGAL_ADDRESS;
         fault_reason = text("a write just outside an allocation of ", overrun->size, " bytes");
