@@ -257,6 +257,8 @@ Value gather(Value x, const Dims& dims, Coordinates at, const Axes& axes, const 
     Axes looked_up;
     for (size_t k = 0; k < axes.size(); ++k) {
         const Expr& extent = x.dim(axes[k]);
+        if (extent == 0)
+            return broadcast(literal_like(x, 0), dims);
         if (const auto* fixed = positions[k].as<Literal>()) {
             const Expr position = fixed->bits < 0 ? extent + fixed->bits : fixed->bits;
             if (within(position, extent) == 1) {
