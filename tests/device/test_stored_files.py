@@ -40,6 +40,27 @@ def test_a_write_that_is_cut_short_does_not_harm_the_cache(tmp_path, killed):
         assert_computes(compiled)
 
 
+def test_a_read_only_cache_is_read_and_left_alone(tmp_path):
+    script = """
+        from device.test_export import compile_cached
+
+        # Root ignores permissions until it gives up its capabilities.
+        if os.geteuid() == 0:
+            import ctypes
+            header, capabilities = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+            assert ctypes.CDLL(None).capset(header, capabilities) == 0
+        for config, stored in (({}, True), (STRICT, False)):
+            compiled = compile_cached(sys.argv[1], config)
+            assert compiled.get_property("LOADED_FROM_CACHE") == stored
+            assert_computes(compiled)
+    """
+    compile_cached(tmp_path)
+    before = {blob: blob.read_bytes() for blob in tmp_path.iterdir()}
+    tmp_path.chmod(0o555)
+    run_script(script, tmp_path)
+    assert {blob: blob.read_bytes() for blob in tmp_path.iterdir()} == before
+
+
 def test_kernels_in_a_cache_that_anyone_can_write_are_compiled_again(simulator, tmp_path):
     compile_cached(tmp_path)
     for mode, compiles in ((0o755, False), (0o1777, True)):

@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 import openvino as ov
 import openvino.opset16 as ops
+import pytest
+
+from simulator import control
 
 from . import random
 
@@ -85,12 +88,14 @@ def run(command, cwd=None, **environment):
 
 def run_script(script, *arguments, **environment):
     """Runs Python in a new process, with this module's names and `simulator` at hand."""
+    if not control.is_active() and "simulator" in (script + str(environment)).lower():
+        pytest.skip("needs the simulator: tests/simulator/run pytest")
     preamble = """
         import sys, pytest
-        from simulator.control import Simulator
+        from simulator.control import Simulator, is_active
         from support import *
         from support.device import *
-        simulator = Simulator()
+        simulator = Simulator() if is_active() else None
     """
     source = textwrap.dedent(preamble) + textwrap.dedent(script)
     return run([sys.executable, "-c", source, *arguments], **environment)
