@@ -98,13 +98,7 @@ ov::Any CompiledModel::get_property(const std::string& name) const {
         return found->second;
     if (const auto setting = config_.get(name))
         return *setting;
-    std::vector<ov::PropertyName> names = Config::names(ov::PropertyMutability::RO);
-    names.emplace_back(ov::supported_properties.name(), ov::PropertyMutability::RO);
-    for (const auto& fact : facts)
-        names.emplace_back(fact.first, ov::PropertyMutability::RO);
-    if (name != ov::supported_properties.name())
-        throw_unknown_property(name, names);
-    return names;
+    return supported_or_unknown(name, ov::PropertyMutability::RO, facts);
 }
 
 std::shared_ptr<ov::IInferRequest> CompiledModel::create_sync_infer_request() const {

@@ -43,4 +43,18 @@ uint64_t read_address(const std::string& name, const ov::Any& value);
 [[noreturn]] void throw_unknown_property(const std::string& name,
                                          const std::vector<ov::PropertyName>& known);
 
+/// Answers for a name that is neither a setting nor a key of `facts`: the list of all names if it
+/// asks for that, and otherwise an error.
+template <class Facts>
+std::vector<ov::PropertyName>
+supported_or_unknown(const std::string& name, ov::PropertyMutability settings, const Facts& facts) {
+    std::vector<ov::PropertyName> names = Config::names(settings);
+    names.emplace_back(ov::supported_properties.name(), ov::PropertyMutability::RO);
+    for (const auto& fact : facts)
+        names.emplace_back(fact.first, ov::PropertyMutability::RO);
+    if (name != ov::supported_properties.name())
+        throw_unknown_property(name, names);
+    return names;
+}
+
 } // namespace ov::nvidia_gpu

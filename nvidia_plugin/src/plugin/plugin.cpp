@@ -180,13 +180,7 @@ public:
                                                  ov::hint::inference_precision.name()};
         if (name == target)
             return kernel_target(*device(config));
-        std::vector<ov::PropertyName> names = Config::names(ov::PropertyMutability::RW);
-        names.emplace_back(ov::supported_properties.name(), ov::PropertyMutability::RO);
-        for (const auto& fact : facts)
-            names.emplace_back(fact.first, ov::PropertyMutability::RO);
-        if (name != ov::supported_properties.name())
-            throw_unknown_property(name, names);
-        return names;
+        return supported_or_unknown(name, ov::PropertyMutability::RW, facts);
     }
 
 private:
