@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,10 +24,14 @@ NEEDS = {
     "cutensor/include/cutensor.h": "cutensor-cu13~=2.3",
     BLAS: "scipy-openblas32~=0.3.28",
 }
-# Fortified longjmp refuses to leave a fiber's stack.
-FLAGS = ["-std=c++17", "-fPIC", "-Wall", "-Wextra", "-U_FORTIFY_SOURCE", "-fcf-protection=none"]
-# Only these do enough arithmetic to repay the time that optimizing takes.
-HOT_FOLDERS = {"simt", "numerics"}
+NVRTC = "nvidia/cu13/lib/libnvrtc.so.13"
+NVRTC_OF_CUDA_12 = "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"
+FLAGS = ["-std=c++17", "-fPIC", "-Wall", "-Wextra"]
+# Only these do enough arithmetic to repay the time that optimizing takes. A GPU's `mul` and `add`
+# are two roundings, and its results do not depend on errno or on traps.
+HOT_FOLDERS = {"instructions", "numerics", "ptx"}
+HOT_FLAGS = ["-O2", "-ftree-vectorize", "-mavx2", "-mfma", "-ffp-contract=off", "-fno-math-errno"]
+HOT_FLAGS += ["-fno-trapping-math"]
 
 
 class BuildError(RuntimeError):
@@ -36,8 +40,7 @@ class BuildError(RuntimeError):
 
 def build(pythons: Sequence[str]) -> Path:
     """Return the folder of the built stand-ins. Headers come from the environments of `pythons`."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
-    cache /= "openvino-nvidia-simulator"
+    cache = _cache_folder()
     compiler = shutil.which("g++")
     if compiler is None:
         raise BuildError("the simulator needs g++")
@@ -51,12 +54,26 @@ def build(pythons: Sequence[str]) -> Path:
         if not folder.exists():
             print(f"Building the CUDA simulator in {folder}", file=sys.stderr)
             with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                _compile(compiler, _find_needs(pythons, cache), Path(scratch), cache).rename(folder)
+                _compile(compiler, _find_needs(pythons), Path(scratch), cache).rename(folder)
     return folder
 
 
+def find_nvrtc(pythons: Sequence[str]) -> Path:
+    """Return the real NVRTC of the first environment that has one, for either CUDA."""
+    for site in _sites(pythons):
+        for file in (NVRTC, NVRTC_OF_CUDA_12):
+            if (site / file).exists():
+                return site / file
+    return _site_with(NVRTC, NEEDS["nvidia/cu13/include/nvrtc.h"], [], pythons) / NVRTC
+
+
+def _cache_folder() -> Path:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return caches.resolve() / "openvino-nvidia-simulator"
+
+
 def _source_hash(compiler: str) -> str:
-    suffixes = {".cpp", ".h", ".cuh", ".map"}
+    suffixes = {".cpp", ".h", ".map"}
     files = sorted(path for path in SOURCE.rglob("*") if path.suffix in suffixes)
     contents = [compiler.encode(), *(path.read_bytes() for path in [Path(__file__), *files])]
     return hashlib.sha256(b"\0".join(contents)).hexdigest()[:16]
@@ -69,20 +86,24 @@ def _run(*command: str | Path) -> str:
     return result.stdout
 
 
-def _find_needs(pythons: Sequence[str], cache: Path) -> dict[str, Path]:
-    """Map each needed file to the site-packages folder that has it."""
+def _sites(pythons: Sequence[str]) -> Iterator[Path]:
     show_path = "import sys; print(*filter(None, sys.path), sep='\\n')"
-    sites = [
-        Path(site) for python in pythons for site in _run(python, "-c", show_path).splitlines()
-    ]
-    found = {}
-    for file, requirement in NEEDS.items():
-        fetched = cache / "wheels" / requirement.partition("~")[0]
-        site = next((site for site in [*sites, fetched] if (site / file).exists()), None)
-        if site is None:
-            _fetch(pythons, requirement, fetched)
-        found[file] = site or fetched
-    return found
+    for python in pythons:
+        yield from map(Path, _run(python, "-c", show_path).splitlines())
+
+
+def _site_with(file: str, requirement: str, sites: list[Path], pythons: Sequence[str]) -> Path:
+    fetched = _cache_folder() / "wheels" / requirement.partition("~")[0]
+    site = next((site for site in [*sites, fetched] if (site / file).exists()), None)
+    if site is None:
+        _fetch(pythons, requirement, fetched)
+    return site or fetched
+
+
+def _find_needs(pythons: Sequence[str]) -> dict[str, Path]:
+    """Map each needed file to the site-packages folder that has it."""
+    sites = list(_sites(pythons))
+    return {file: _site_with(file, wheel, sites, pythons) for file, wheel in NEEDS.items()}
 
 
 def _fetch(pythons: Sequence[str], requirement: str, target: Path) -> None:
@@ -97,22 +118,22 @@ def _fetch(pythons: Sequence[str], requirement: str, target: Path) -> None:
 
 def _compile(compiler: str, needs: dict[str, Path], scratch: Path, cache: Path) -> Path:
     output = scratch / "output"
-    shutil.copytree(SOURCE / "device", output / "device")
+    output.mkdir()
     # A copy, because the build outlives the environment that it was made in.
     blas = cache / "blas"
     if not blas.exists():
         shutil.copytree((needs[BLAS] / BLAS).parent, scratch / "blas")
         (scratch / "blas").rename(blas)
 
-    flags = [*FLAGS, f"-I{SOURCE}", f'-DSIMULATOR_COMPILER="{compiler}"']
+    flags = [*FLAGS, f"-I{SOURCE}"]
     for site in dict.fromkeys(needs.values()):
         for package in ("nvidia/cu13", "nvidia/cudnn", "cutensor", "scipy_openblas32"):
             flags += ["-isystem", str(site / package / "include")]
 
     def compile_one(source: Path) -> Path:
         target = scratch / f"{source.parent.name}_{source.stem}.o"
-        level = "-O2" if source.parent.name in HOT_FOLDERS else "-O0"
-        _run(compiler, *flags, level, "-fno-semantic-interposition", "-c", source, "-o", target)
+        level = HOT_FLAGS if source.parent.name in HOT_FOLDERS else ["-O0"]
+        _run(compiler, *flags, *level, "-fno-semantic-interposition", "-c", source, "-o", target)
         return target
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -11,10 +11,10 @@ namespace fs = std::filesystem;
 
 namespace sim {
 
-fs::path build_folder() {
+fs::path cache_folder() {
     Dl_info self;
-    dladdr(reinterpret_cast<void*>(&build_folder), &self);
-    return fs::path(self.dli_fname).parent_path();
+    dladdr(reinterpret_cast<void*>(&cache_folder), &self);
+    return fs::path(self.dli_fname).parent_path().parent_path();
 }
 
 std::string digest(const std::string& content) {
@@ -34,9 +34,12 @@ std::string json_string(const std::string& value) {
     return quoted + '"';
 }
 
-fs::path private_sibling(const fs::path& path) {
+void write_whole(const fs::path& path, const std::string& content) {
     std::random_device random;
-    return text(path.string(), '.', random(), random());
+    const fs::path partial = text(path.string(), '.', random(), random());
+    fs::create_directories(path.parent_path());
+    std::ofstream(partial) << content;
+    fs::rename(partial, path);
 }
 
 void record(const char* kind, const std::string& json) {
@@ -44,12 +47,8 @@ void record(const char* kind, const std::string& json) {
     if (!folder || !*folder)
         return;
     const fs::path path = fs::path(folder) / kind / (digest(json) + ".json");
-    if (fs::exists(path))
-        return;
-    fs::create_directories(path.parent_path());
-    const fs::path partial = private_sibling(path);
-    std::ofstream(partial) << json;
-    fs::rename(partial, path);
+    if (!fs::exists(path))
+        write_whole(path, json);
 }
 
 } // namespace sim

@@ -1,4 +1,4 @@
-// The build folder, and the recordings that the real tools check later.
+// The cache folder, and the recordings that tests look at later.
 #pragma once
 
 #include <filesystem>
@@ -6,14 +6,14 @@
 
 namespace sim {
 
-// Holds this library, the device headers and the compiled kernels.
-std::filesystem::path build_folder();
+// Holds the builds of this library, and the compiled programs.
+std::filesystem::path cache_folder();
 
 std::string digest(const std::string& content);
 std::string json_string(const std::string& value);
 
-// A name beside `path` that no other thread or process uses.
-std::filesystem::path private_sibling(const std::filesystem::path& path);
+// Other threads and processes see all of the file or none.
+void write_whole(const std::filesystem::path& path, const std::string& content);
 
 // Saves $SIMULATOR_RECORD/<kind>/<digest>.json, if that variable is set.
 void record(const char* kind, const std::string& json);

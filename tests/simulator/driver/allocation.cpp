@@ -87,18 +87,13 @@ void Allocation::open(const void* address, size_t bytes) {
     }
 }
 
-bool Allocation::close() {
-    const bool all_open = kind == Kind::pinned;
-    const bool front_intact = !(all_open || open_chunks_.front()) || is_poison(pages_, data_);
-    const bool back_intact =
-        !(all_open || open_chunks_.back()) || is_poison(data_ + size, pages_end());
-    if (!front_intact)
-        std::fill(pages_, data_, poison);
-    if (!back_intact)
-        std::fill(data_ + size, pages_end(), poison);
+void Allocation::close() {
     mprotect(pages_, pages_size_, PROT_NONE);
     open_chunks_.assign(open_chunks_.size(), false);
-    return front_intact && back_intact;
+}
+
+bool Allocation::has_intact_margins() const {
+    return is_poison(pages_, data_) && is_poison(data_ + size, pages_end());
 }
 
 void Allocation::free() {
@@ -127,7 +122,7 @@ void release(Allocation::Kind kind, const void* address) {
             CUDA_ERROR_INVALID_VALUE, address, " is not the start of a live allocation");
     if (kind == Allocation::Kind::device)
         allocation->context.allocated_bytes -= allocation->size;
-    if (!allocation->close())
+    if (kind == Allocation::Kind::pinned && !allocation->has_intact_margins())
         report_violation(text("something wrote just outside these ", allocation->size, " bytes"));
     live_bytes(kind) -= allocation->size;
     allocation->free();
@@ -170,13 +165,10 @@ bool open_for_device(const void* address, size_t bytes) {
     return true;
 }
 
-const Allocation* close_device_memory() {
-    const Allocation* overrun = nullptr;
+void close_device_memory() {
     for (Allocation* allocation : heap().opened)
-        if (!allocation->close())
-            overrun = allocation;
+        allocation->close();
     heap().opened.clear();
-    return overrun;
 }
 
 } // namespace sim

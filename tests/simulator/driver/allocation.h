@@ -33,8 +33,9 @@ public:
     std::string locate(const void* address) const;
 
     void open(const void* address, size_t bytes);
-    // Returns whether the few bytes between the data and the guard pages are untouched.
-    bool close();
+    void close();
+    // For pinned memory: whether the host left the bytes between the data and the guards alone.
+    bool has_intact_margins() const;
     // Gives the memory back and keeps the addresses, so that a later use faults.
     void free();
 
@@ -61,7 +62,7 @@ void require_device_range(const void* address, size_t bytes, const char* what);
 // Lets the running device work use a range. Returns false if no live allocation holds it.
 bool open_for_device(const void* address, size_t bytes);
 
-// Closes what device work opened. Returns an allocation that it overran, or null.
-const Allocation* close_device_memory();
+// Closes what device work opened.
+void close_device_memory();
 
 } // namespace sim

@@ -7,9 +7,21 @@
 using namespace sim;
 
 const Card& sim::card() {
-    static const Card hopper{"H100", 90, 132, 2048, 232448, 233472, 50 << 20, 80ull << 30};
-    static const Card turing{"T4", 75, 40, 1024, 65536, 65536, 4 << 20, 15ull << 30};
-    static const Card& chosen = setting("TURING", 0) ? turing : hopper;
+    static const Card cards[] = {
+        {"T4", 75, 40, 1024, 65536, 65536, 4 << 20, 15ull << 30},
+        {"RTX 3090", 86, 82, 1536, 101376, 102400, 6 << 20, 24ull << 30},
+        {"H100", 90, 132, 2048, 232448, 233472, 50 << 20, 80ull << 30},
+        {"RTX 5090", 120, 170, 1536, 101376, 102400, 96 << 20, 32ull << 30}};
+    static const Card chosen = [] {
+        const int architecture = static_cast<int>(setting("ARCHITECTURE", 90));
+        Card other = cards[2];
+        other.name = "GPU";
+        other.architecture = architecture;
+        for (const Card& card : cards)
+            if (card.architecture == architecture)
+                return card;
+        return other;
+    }();
     return chosen;
 }
 

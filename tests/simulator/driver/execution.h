@@ -19,7 +19,13 @@ struct Work {
 // Runs the work with device memory accessible. A fault becomes the context's sticky error.
 void execute(const Work& work, Context& context);
 
-// Abandons the running work. Safe on a fiber's stack and in a signal handler.
+// The context of the running work.
+const Context& running_context();
+
+// Where an address lies, for a message.
+std::string describe_address(const void* address);
+
+// Abandons the running work.
 [[noreturn]] void device_fault(CUresult status, const std::string& reason);
 
 // Opens a range for the running work, or faults if it has been freed since it was submitted.

@@ -1,28 +1,23 @@
 // Modules and kernel launches.
-#include "driver/allocation.h"
 #include "driver/cubin.h"
 #include "driver/stream.h"
-#include "simt/scheduler.h"
+#include "ptx/launch.h"
 
 #include <cstring>
-#include <dlfcn.h>
 #include <elf.h>
-#include <sys/mman.h>
 
 using namespace sim;
 
 namespace {
 
-constexpr size_t max_parameter_bytes = 32764;
-
 struct Module {
     Context* context;
-    std::shared_ptr<void> library;
+    ptx::Module code;
 };
 
 struct Function {
     CUmodule module;
-    const simt::Kernel* kernel;
+    ptx::Kernel kernel;
     std::string name;
 };
 
@@ -31,45 +26,36 @@ using Modules = Handles<Module, CUDA_ERROR_INVALID_HANDLE>;
 // Not `Handles`, because a client does not destroy functions: they go with their module.
 auto& functions() { return immortal<std::map<CUfunction, Function>>(); }
 
-void require_launch_limits(const Function& function, simt::Index grid, simt::Index block) {
-    const auto within = [](simt::Index size, simt::Index limit) {
+void require_launch_limits(const Function& function, ptx::Index grid, ptx::Index block) {
+    const auto within = [](ptx::Index size, ptx::Index limit) {
         return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
     };
     require(within(grid, {INT32_MAX, 65535, 65535}), CUDA_ERROR_INVALID_VALUE, function.name,
             " has a grid of ", grid);
-    require(within(block, {1024, 1024, 64}) && block.x * block.y * block.z <= 1024,
-            CUDA_ERROR_INVALID_VALUE, function.name, " has a block of ", block);
-    require(block.x * block.y * block.z <= function.kernel->max_threads, CUDA_ERROR_INVALID_VALUE,
-            function.name, " has a block of ", block, ", past its __launch_bounds__");
-}
-
-// A kernel here could read it, but one on a GPU could not.
-bool is_pageable(const void* address) {
-    unsigned char resident;
-    void* page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) & ~uintptr_t{4095});
-    return !find_allocation(address) && mincore(page, 1, &resident) == 0;
+    require(within(block, {1024, 1024, 64}) && block.volume() <= 1024, CUDA_ERROR_INVALID_VALUE,
+            function.name, " has a block of ", block);
+    require(block.volume() <= function.kernel.max_threads, CUDA_ERROR_INVALID_VALUE, function.name,
+            " has a block of ", block, ", past its __launch_bounds__");
 }
 
 // The driver copies the arguments before the launch returns.
-std::vector<std::string> copy_arguments(const Function& function, void** arguments) {
-    std::vector<std::string> copies;
-    size_t total = 0;
-    for (const simt::Parameter* parameter = function.kernel->parameters; parameter->size;
-         ++parameter) {
-        const void* argument = arguments ? arguments[copies.size()] : nullptr;
-        require(argument, CUDA_ERROR_INVALID_VALUE, function.name, " lacks an argument");
-        if (parameter->is_pointer) {
-            const void* address;
-            std::memcpy(&address, argument, sizeof address);
-            require(!is_pageable(address), CUDA_ERROR_INVALID_VALUE, "argument ", copies.size(),
-                    " of ", function.name, " points to pageable host memory");
-        }
-        copies.emplace_back(static_cast<const char*>(argument), parameter->size);
-        total += parameter->size;
+std::string copy_arguments(const Function& function, void** arguments) {
+    std::string copy;
+    for (const ptx::Range& parameter : function.kernel.parameters) {
+        require(arguments && *arguments, CUDA_ERROR_INVALID_VALUE, function.name,
+                " lacks an argument");
+        copy.resize(parameter.address);
+        copy.append(static_cast<const char*>(*arguments++), parameter.bytes);
     }
-    require(total <= max_parameter_bytes, CUDA_ERROR_INVALID_VALUE, function.name, " takes ", total,
-            " bytes of parameters");
-    return copies;
+    return copy;
+}
+
+template <class Read> auto unless_refused(const Read& read) {
+    try {
+        return read();
+    } catch (const ptx::Refusal& refusal) {
+        violate(CUDA_ERROR_INVALID_PTX, refusal.what());
+    }
 }
 
 } // namespace
@@ -80,18 +66,19 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
         // Real machine code is no mistake of the caller's, but the simulated card cannot run it.
         if (image && std::memcmp(image, ELFMAG, SELFMAG) == 0)
             throw Failure<CUresult>{CUDA_ERROR_NO_BINARY_FOR_GPU};
-        Cubin cubin;
-        require(image && std::memcmp(image, cubin.magic, sizeof cubin.magic) == 0,
-                CUDA_ERROR_INVALID_IMAGE, "the image does not come from the stand-in NVRTC");
-        std::memcpy(&cubin, image, sizeof cubin);
-        require(cubin.architecture / 10 == card().architecture / 10 &&
-                    cubin.architecture <= card().architecture,
-                CUDA_ERROR_NO_BINARY_FOR_GPU, "a CUBIN for sm_", cubin.architecture,
+        const char* const bytes = static_cast<const char*>(image);
+        const bool is_cubin = bytes && bytes[0] == cubin_mark[0] &&
+                              std::string_view(bytes, cubin_mark.size()) == cubin_mark;
+        require(is_cubin || (bytes && std::strstr(bytes, ".version")), CUDA_ERROR_INVALID_IMAGE,
+                "the image does not come from the stand-in NVRTC");
+        ptx::Module code =
+            unless_refused([&] { return ptx::parse(bytes + is_cubin * cubin_mark.size()); });
+        // The driver compiles PTX for any later GPU.
+        require(code.architecture <= card().architecture &&
+                    (!is_cubin || code.architecture / 10 == card().architecture / 10),
+                CUDA_ERROR_NO_BINARY_FOR_GPU, "code for sm_", code.architecture,
                 " cannot run on sm_", card().architecture);
-        void* library = dlopen(cubin.shared_object().c_str(), RTLD_NOW | RTLD_LOCAL);
-        if (!library)
-            violate(CUDA_ERROR_INVALID_IMAGE, dlerror());
-        Modules::create(handle, {&context, {library, dlclose}});
+        Modules::create(handle, {&context, std::move(code)});
     });
 }
 
@@ -109,11 +96,13 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
     return driver_call("cuModuleGetFunction", [&] {
         const Module& module = Modules::get(handle);
         require_owner(module.context, "the module");
-        const void* kernel = dlsym(module.library.get(), text("simt_kernel_", name).c_str());
-        if (!kernel)
+        const auto found = module.code.functions.find(name);
+        if (found == module.code.functions.end() || !found->second.is_kernel)
             throw Failure<CUresult>{CUDA_ERROR_NOT_FOUND};
+        ptx::Kernel kernel =
+            unless_refused([&] { return ptx::decode(module.code, found->second); });
         *function = reinterpret_cast<CUfunction>(next_handle());
-        functions()[*function] = {handle, static_cast<const simt::Kernel*>(kernel), name};
+        functions()[*function] = {handle, std::move(kernel), name};
     });
 }
 
@@ -128,12 +117,12 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
         require_owner(Modules::get(function.module).context, "the function");
         require(shared_bytes == 0 && !extra, CUDA_ERROR_NOT_SUPPORTED,
                 "dynamic shared memory and `extra` are not simulated");
-        const simt::Index grid{grid_x, grid_y, grid_z}, block{block_x, block_y, block_z};
+        const ptx::Index grid{grid_x, grid_y, grid_z}, block{block_x, block_y, block_z};
         require_launch_limits(function, grid, block);
         const auto run = [=, copies = copy_arguments(function, arguments)] {
             if (!functions().count(handle))
                 device_fault(CUDA_ERROR_ILLEGAL_INSTRUCTION, "its module has been unloaded");
-            simt::launch(*functions().at(handle).kernel, grid, block, copies);
+            ptx::launch(functions().at(handle).kernel, grid, block, copies);
         };
         stream.submit({"kernel " + function.name, run}, "kernel_launches");
     });

@@ -1,11 +1,9 @@
 #include "numerics/elements.h"
 
-#include "device/number_formats.h"
+#include "numerics/number_formats.h"
 
 #include <functional>
 #include <numeric>
-
-using namespace simt;
 
 namespace sim {
 namespace {

@@ -1,5 +1,7 @@
-// NVRTC's entry points.
+// NVRTC's entry points. The real library compiles, and a CUBIN holds its PTX.
+#include "core/files.h"
 #include "core/handles.h"
+#include "driver/cubin.h"
 #include "nvrtc/compiler.h"
 
 #include <algorithm>
@@ -17,66 +19,50 @@ struct Program {
 
 using Programs = Handles<Program, NVRTC_ERROR_INVALID_PROGRAM>;
 
-struct Options {
-    int architecture = 0;
-    std::vector<std::string> definitions;
-};
-
 template <class Body> nvrtcResult nvrtc_call(const char* name, const Body& body) {
     return api_call(name, NVRTC_ERROR_OUT_OF_MEMORY, body);
 }
 
-Options parse(const std::vector<std::string>& spelled) {
-    Options options;
-    for (const std::string& option : spelled) {
-        const auto starts_with = [&](const char* prefix) { return option.rfind(prefix, 0) == 0; };
-        if (starts_with("--gpu-architecture=sm_") || starts_with("-arch=sm_"))
-            options.architecture = std::atoi(option.c_str() + option.find('_') + 1);
-        else if (starts_with("-D") || starts_with("-U"))
-            options.definitions.push_back(option);
-        else
-            require(option == "--std=c++17" || option == "-std=c++17" || option == "-lineinfo" ||
-                        option == "--device-as-default-execution-space" ||
-                        option == "-default-device",
-                    NVRTC_ERROR_INVALID_OPTION, "the option ", option, " is not simulated");
-    }
-    constexpr int known[] = {75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
-    require(std::count(std::begin(known), std::end(known), options.architecture),
-            NVRTC_ERROR_INVALID_OPTION, "a CUBIN needs --gpu-architecture=sm_75 or later");
-    return options;
+const std::string& ptx_of(nvrtcProgram handle) {
+    const Compilation& result = Programs::get(handle).result;
+    require(result.status == NVRTC_SUCCESS, NVRTC_ERROR_INVALID_PROGRAM,
+            "the program has not compiled");
+    return result.ptx;
 }
 
-const Cubin& cubin_of(nvrtcProgram handle) {
-    const auto& cubin = Programs::get(handle).result.cubin;
-    require(cubin.has_value(), NVRTC_ERROR_INVALID_PROGRAM, "the program has not compiled");
-    return *cubin;
+// Empty for a virtual architecture, as the manual says.
+std::string cubin_of(nvrtcProgram handle) {
+    const std::vector<std::string>& options = Programs::get(handle).sources.options;
+    const bool is_real = std::any_of(options.begin(), options.end(), [](const std::string& option) {
+        return option.find("=sm_") != std::string::npos;
+    });
+    return is_real ? text(cubin_mark, ptx_of(handle), '\0') : "";
+}
+
+int count_kernels(const std::string& ptx) {
+    int kernels = 0;
+    for (size_t at = 0; (at = ptx.find(".entry ", at)) != std::string::npos; ++at)
+        ++kernels;
+    return kernels;
 }
 
 } // namespace
 
 nvrtcResult nvrtcVersion(int* major, int* minor) {
-    return nvrtc_call("nvrtcVersion", [&] {
-        *major = 13;
-        *minor = 0;
-    });
+    return nvrtc_call("nvrtcVersion", [&] { REAL_NVRTC(nvrtcVersion)(major, minor); });
+}
+
+nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
+    return nvrtc_call("nvrtcGetNumSupportedArchs",
+                      [&] { REAL_NVRTC(nvrtcGetNumSupportedArchs)(count); });
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int* list) {
+    return nvrtc_call("nvrtcGetSupportedArchs", [&] { REAL_NVRTC(nvrtcGetSupportedArchs)(list); });
 }
 
 const char* nvrtcGetErrorString(nvrtcResult status) {
-#define NAME(status)                                                                               \
-    case status:                                                                                   \
-        return #status
-    switch (status) {
-        NAME(NVRTC_SUCCESS);
-        NAME(NVRTC_ERROR_OUT_OF_MEMORY);
-        NAME(NVRTC_ERROR_INVALID_INPUT);
-        NAME(NVRTC_ERROR_INVALID_PROGRAM);
-        NAME(NVRTC_ERROR_INVALID_OPTION);
-        NAME(NVRTC_ERROR_COMPILATION);
-        NAME(NVRTC_ERROR_BUILTIN_OPERATION_FAILURE);
-        NAME(NVRTC_ERROR_INTERNAL_ERROR);
-    default:
-        return "NVRTC_ERROR unknown";
-    }
+    return REAL_NVRTC(nvrtcGetErrorString)(status);
 }
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* handle, const char* source, const char* name,
@@ -101,25 +87,24 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* handle) {
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int option_count, const char* const* spelled) {
     std::shared_ptr<Program> program;
-    Options options;
     const nvrtcResult status = nvrtc_call("nvrtcCompileProgram", [&] {
         program = Programs::share(handle);
         program->sources.options.assign(spelled, spelled + option_count);
-        options = parse(program->sources.options);
     });
     if (status != NVRTC_SUCCESS)
         return status;
 
     // Outside the lock, so that threads compile in parallel.
-    program->result = compile(program->sources, options.architecture, options.definitions);
-    if (!program->result.cubin) {
-        report_violation(program->result.log);
-        return NVRTC_ERROR_COMPILATION;
-    }
+    const Compilation& result = program->result = compile(program->sources);
+    // A warning is one too.
+    if (!result.log.empty())
+        report_violation(result.log);
+    if (result.status != NVRTC_SUCCESS)
+        return result.status;
     record("programs", program->sources.json());
     const std::lock_guard lock(global_lock());
     ++counter("programs_compiled");
-    counter("kernels_compiled") += program->result.kernels;
+    counter("kernels_compiled") += count_kernels(result.ptx);
     return NVRTC_SUCCESS;
 }
 
@@ -133,11 +118,18 @@ nvrtcResult nvrtcGetProgramLog(nvrtcProgram handle, char* log) {
                       [&] { std::strcpy(log, Programs::get(handle).result.log.c_str()); });
 }
 
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram handle, size_t* size) {
+    return nvrtc_call("nvrtcGetPTXSize", [&] { *size = ptx_of(handle).size() + 1; });
+}
+
+nvrtcResult nvrtcGetPTX(nvrtcProgram handle, char* ptx) {
+    return nvrtc_call("nvrtcGetPTX", [&] { std::strcpy(ptx, ptx_of(handle).c_str()); });
+}
+
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram handle, size_t* size) {
-    return nvrtc_call("nvrtcGetCUBINSize", [&] { *size = sizeof cubin_of(handle); });
+    return nvrtc_call("nvrtcGetCUBINSize", [&] { *size = cubin_of(handle).size(); });
 }
 
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram handle, char* image) {
-    return nvrtc_call("nvrtcGetCUBIN",
-                      [&] { std::memcpy(image, &cubin_of(handle), sizeof(Cubin)); });
+    return nvrtc_call("nvrtcGetCUBIN", [&] { cubin_of(handle).copy(image, std::string::npos); });
 }

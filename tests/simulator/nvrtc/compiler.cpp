@@ -1,87 +1,76 @@
 #include "nvrtc/compiler.h"
 
 #include "core/call.h"
-#include "nvrtc/translate.h"
+#include "core/files.h"
 
-#include <cstring>
-#include <fcntl.h>
+#include <dlfcn.h>
 #include <fstream>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <iostream>
 
 namespace fs = std::filesystem;
 
 namespace sim {
 namespace {
 
-const char* const flags[] = {"-std=c++17",
-                             "-O1",
-                             "-pipe",
-                             "-shared",
-                             "-fPIC",
-                             "-nostdinc",
-                             "-nostdlib",
-                             "-s",
-                             "-w",
-                             "-fvisibility=hidden",
-                             "-fno-gnu-unique",
-                             "-fno-exceptions",
-                             "-fno-rtti",
-                             "-fno-threadsafe-statics",
-                             "-fno-asynchronous-unwind-tables",
-                             "-fno-stack-protector",
-                             "-fno-strict-aliasing",
-                             "-fno-math-errno",
-                             "-fwrapv",
-                             "-fsigned-char",
-                             "-fmax-errors=5",
-                             "-fsanitize=alignment,bounds",
-                             "-fno-sanitize-recover=all",
-                             "-Wl,-z,defs"};
+struct RealNvrtc {
+    void* handle;
+    // Tells releases apart in the cache.
+    std::string identity;
 
-// Without LD_PRELOAD, which may hold a sanitizer's runtime.
-std::vector<char*> compiler_environment() {
-    std::vector<char*> variables;
-    for (char** variable = environ; *variable; ++variable)
-        if (std::strncmp(*variable, "LD_PRELOAD=", 11) != 0)
-            variables.push_back(*variable);
-    variables.push_back(nullptr);
-    return variables;
+    RealNvrtc() {
+        const char* path = std::getenv("SIMULATOR_NVRTC");
+        handle = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : nullptr;
+        if (!handle) {
+            std::cerr << "CUDA simulator: SIMULATOR_NVRTC must be the path of NVIDIA's libnvrtc\n";
+            std::abort();
+        }
+        int major = 0, minor = 0;
+        reinterpret_cast<decltype(&nvrtcVersion)>(dlsym(handle, "nvrtcVersion"))(&major, &minor);
+        identity = text(major, '.', minor, '-', fs::file_size(path));
+        // It finds its builtins only if they are loaded first.
+        const std::string builtins = text("libnvrtc-builtins.so.", major, '.', minor);
+        dlopen(fs::path(path).replace_filename(builtins).c_str(), RTLD_NOW | RTLD_LOCAL);
+    }
+};
+
+const RealNvrtc& real_nvrtc() {
+    static const RealNvrtc& library = *new RealNvrtc;
+    return library;
 }
 
-bool run_in(const fs::path& folder, std::vector<std::string> command) {
-    std::vector<char*> arguments;
-    for (std::string& argument : command)
-        arguments.push_back(argument.data());
-    arguments.push_back(nullptr);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT, 0600);
-    pid_t child;
-    const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(),
-                                  compiler_environment().data());
-    posix_spawn_file_actions_destroy(&actions);
-    int status = -1;
-    return !error && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+std::string read_text(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, size_t*),
+                      nvrtcResult (*get)(nvrtcProgram, char*)) {
+    size_t size = 1;
+    get_size(program, &size);
+    std::string content(size, '\0');
+    get(program, content.data());
+    return content.c_str();
 }
 
-std::vector<std::string> command_line(int architecture,
-                                      const std::vector<std::string>& definitions) {
-    std::vector<std::string> command{SIMULATOR_COMPILER};
-    command.insert(command.end(), std::begin(flags), std::end(flags));
-    // A GPU fuses multiplications with additions too.
-    if (__builtin_cpu_supports("fma"))
-        command.insert(command.end(), {"-mfma", "-ffp-contract=fast", "-fexpensive-optimizations"});
-    command.insert(command.end(), definitions.begin(), definitions.end());
-    command.insert(command.end(), {text("-D__CUDA_ARCH__=", architecture * 10), "-include",
-                                   build_folder() / "device/simt.h", "-I.", "-xc++", "program.cu",
-                                   "-o", "program.so", "-lm", "-lc", "-lgcc"});
-    return command;
+// For a real architecture this runs ptxas too, which has the last word on a kernel's limits.
+Compilation run_nvrtc(const Sources& sources) {
+    std::vector<const char*> names, headers, options;
+    for (const auto& [name, content] : sources.headers) {
+        names.push_back(name.c_str());
+        headers.push_back(content.c_str());
+    }
+    for (const std::string& option : sources.options)
+        options.push_back(option.c_str());
+    nvrtcProgram program;
+    REAL_NVRTC(nvrtcCreateProgram)(&program, sources.main.c_str(), sources.name.c_str(),
+                                   headers.size(), headers.data(), names.data());
+    Compilation result{REAL_NVRTC(nvrtcCompileProgram)(program, options.size(), options.data())};
+    result.log =
+        read_text(program, REAL_NVRTC(nvrtcGetProgramLogSize), REAL_NVRTC(nvrtcGetProgramLog));
+    if (result.status == NVRTC_SUCCESS)
+        result.ptx = read_text(program, REAL_NVRTC(nvrtcGetPTXSize), REAL_NVRTC(nvrtcGetPTX));
+    REAL_NVRTC(nvrtcDestroyProgram)(&program);
+    return result;
 }
 
 } // namespace
+
+void* real_nvrtc_symbol(const char* name) { return dlsym(real_nvrtc().handle, name); }
 
 std::string Sources::json() const {
     std::string header_list, option_list;
@@ -94,35 +83,14 @@ std::string Sources::json() const {
                 R"(,"headers":{)", header_list, R"(},"options":[)", option_list, "]}");
 }
 
-Compilation compile(const Sources& sources, int architecture,
-                    const std::vector<std::string>& definitions) {
-    Compilation result;
-    std::map<fs::path, std::string> files{{"program.cu", translate(sources.main, result.kernels)}};
-    for (const auto& [name, content] : sources.headers)
-        files[name] = fs::path(name).filename() == "ptx.cuh"
-                          ? text("#include ", build_folder() / "device/ptx.cuh", '\n')
-                          : translate(content, result.kernels);
-
-    Cubin cubin;
-    cubin.architecture = architecture;
-    digest(sources.json()).copy(cubin.digest, sizeof cubin.digest);
-    if (fs::exists(cubin.shared_object())) {
-        result.cubin = cubin;
-        return result;
-    }
-
-    const fs::path folder = private_sibling(cubin.shared_object());
-    for (const auto& [name, content] : files) {
-        fs::create_directories((folder / name).parent_path());
-        std::ofstream(folder / name) << content;
-    }
-    if (run_in(folder, command_line(architecture, definitions))) {
-        fs::rename(folder / "program.so", cubin.shared_object());
-        result.cubin = cubin;
-    } else {
-        result.log = text(SIMULATOR_COMPILER " failed:\n", std::ifstream(folder / "log").rdbuf());
-    }
-    fs::remove_all(folder);
+Compilation compile(const Sources& sources) {
+    const fs::path cached =
+        cache_folder() / "ptx" / real_nvrtc().identity / (digest(sources.json()) + ".ptx");
+    if (std::ifstream file{cached})
+        return {NVRTC_SUCCESS, text(file.rdbuf())};
+    const Compilation result = run_nvrtc(sources);
+    if (result.status == NVRTC_SUCCESS && result.log.empty())
+        write_whole(cached, result.ptx);
     return result;
 }
 

@@ -1,13 +1,17 @@
-// Compiles CUDA source for the host with g++.
+// NVIDIA's own NVRTC, which SIMULATOR_NVRTC names.
 #pragma once
 
-#include "driver/cubin.h"
-
 #include <map>
-#include <optional>
+#include <nvrtc.h>
+#include <string>
 #include <vector>
 
+// One of its functions.
+#define REAL_NVRTC(name) reinterpret_cast<decltype(&name)>(sim::real_nvrtc_symbol(#name))
+
 namespace sim {
+
+void* real_nvrtc_symbol(const char* name);
 
 struct Sources {
     std::string name;
@@ -19,13 +23,12 @@ struct Sources {
 };
 
 struct Compilation {
-    std::optional<Cubin> cubin;
-    std::string log;
-    int kernels = 0;
+    nvrtcResult status = NVRTC_ERROR_INVALID_PROGRAM;
+    std::string ptx{};
+    std::string log{};
 };
 
-// `definitions` are -D and -U options. Thread-safe, and cached on disk by the sources' hash.
-Compilation compile(const Sources& sources, int architecture,
-                    const std::vector<std::string>& definitions);
+// Thread-safe. A program that compiles without a word is cached on disk.
+Compilation compile(const Sources& sources);
 
 } // namespace sim

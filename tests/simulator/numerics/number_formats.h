@@ -1,7 +1,7 @@
 // Conversions between float and the narrow formats, for kernels and libraries alike.
 #pragma once
 
-namespace simt {
+namespace sim {
 
 template <class To, class From> inline To bits_as(From value) {
     static_assert(sizeof(To) == sizeof(From));
@@ -48,4 +48,4 @@ inline unsigned f32_to_tf32(float value) {
     return (value != value ? 0x7fffffffu : bits_as<unsigned>(value) + 0x1000u) & tf32_mask;
 }
 
-} // namespace simt
+} // namespace sim

@@ -1,0 +1,24 @@
+// Runs a kernel: one block at a time, and each warp as far ahead of the others as barriers allow.
+// The order of blocks and warps follows the seed.
+#pragma once
+
+#include "ptx/kernel.h"
+
+#include <ostream>
+
+namespace ptx {
+
+struct Index {
+    unsigned x, y, z;
+
+    u64 volume() const { return u64{x} * y * z; }
+};
+
+inline std::ostream& operator<<(std::ostream& out, Index index) {
+    return out << '(' << index.x << ", " << index.y << ", " << index.z << ')';
+}
+
+// `parameters` are laid out as `kernel.parameters` says. A thread's fault is a `device_fault`.
+void launch(const Kernel& kernel, Index grid, Index block, const std::string& parameters);
+
+} // namespace ptx

@@ -1,0 +1,79 @@
+// The race detector. Two accesses to a byte race if one writes, they are not both atomic, and no
+// barrier orders them. Blocks run one at a time and nothing orders them, so a clock that ticks at
+// each block and each barrier says all there is to know of an earlier access.
+#pragma once
+
+#include "ptx/warp.h"
+
+namespace ptx {
+
+enum class Access { read, invariant_read, write, atomic };
+
+// The latest access, which stands for all those that are not ordered before it too.
+struct Stamp {
+    u64 time : 51; // 0 for none
+    u64 thread : 10;
+    u64 by_several_lanes : 1;
+    u64 by_several_warps : 1;
+    // A write that was atomic, or a read through ld.global.nc.
+    u64 is_special : 1;
+};
+
+// The shadow of a few bytes that are only ever accessed together.
+struct Cell {
+    Stamp write, read;
+};
+
+class Races {
+public:
+    // Each gives the time at which the warps concerned go on.
+    u64 start_block() { return block_start_ = barrier_ = ++now_; }
+    u64 pass_barrier() { return barrier_ = ++now_; }
+    u64 synchronize_warp() { return ++now_; }
+
+    void record(Cell& cell, Access access, bool is_shared, const Warp& warp, unsigned lane) const {
+        const bool reads = access == Access::read || access == Access::invariant_read;
+        if (is_shared && cell.write.time < block_start_) {
+            if (access != Access::write)
+                fail("a read of shared memory that the block has not written", lane);
+            cell = {};
+        }
+        if (reads ? access == Access::invariant_read && cell.write.time : cell.read.is_special)
+            fail("ld.global.nc of memory that the launch writes", lane);
+        if (!is_ordered(cell.write, warp, lane) &&
+            !(access == Access::atomic && cell.write.is_special))
+            fail_race(reads, "wrote", cell.write, is_shared, lane);
+        if (!reads && !is_ordered(cell.read, warp, lane))
+            fail_race(reads, "read", cell.read, is_shared, lane);
+
+        Stamp& stamp = reads ? cell.read : cell.write;
+        const bool is_special =
+            reads ? access == Access::invariant_read || stamp.is_special : access == Access::atomic;
+        Stamp next = stamp;
+        if (is_ordered(stamp, warp, lane))
+            next = {warp.time, warp.first_thread + lane, false, false, false};
+        else if (stamp.thread - warp.first_thread < warp_size)
+            next.by_several_lanes = true;
+        else
+            next.by_several_warps = true;
+        next.is_special = is_special;
+        stamp = next;
+    }
+
+private:
+    bool is_ordered(Stamp earlier, const Warp& warp, unsigned lane) const {
+        if (earlier.time < barrier_)
+            return earlier.time == 0 || earlier.time >= block_start_;
+        const unsigned earlier_lane = earlier.thread - warp.first_thread;
+        return !earlier.by_several_warps && earlier_lane < warp_size &&
+               (earlier.time < warp.time || (earlier_lane == lane && !earlier.by_several_lanes));
+    }
+
+    [[noreturn]] static void fail(const std::string& reason, unsigned lane);
+    [[noreturn]] void fail_race(bool reads, const char* did, Stamp earlier, bool is_shared,
+                                unsigned lane) const;
+
+    u64 now_ = 0, block_start_ = 0, barrier_ = 0;
+};
+
+} // namespace ptx
