@@ -3,7 +3,9 @@
 
 set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}" CACHE STRING
   "Compute capabilities such as 80;90, or native, all, all-major or OFF")
-set(nvcc_cubin "${nvcc}" -cubin -std=c++17 -ccbin "${CMAKE_CXX_COMPILER}" -allow-unsupported-compiler)
+# The language options are those of nvidia_plugin/src/cuda/compiler.cpp.
+set(nvcc_cubin "${nvcc}" -cubin -std=c++17 --fmad=false
+  -ccbin "${CMAKE_CXX_COMPILER}" -allow-unsupported-compiler)
 
 block(PROPAGATE architectures)
   set(wanted "${CMAKE_CUDA_ARCHITECTURES}")

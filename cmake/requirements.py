@@ -15,7 +15,7 @@ Table = Mapping[str, Any]
 def dynamic_metadata(table: Table, _project: Table) -> dict[str, Any]:
     cuda = _cuda(table)
     extras = {name: list(requirements) for name, requirements in table["extras"].items()}
-    extras["test"] += cuda["cutensor"] + cuda["headers"]
+    extras["test"] += cuda["cutensor"] + cuda["test"]
     return {
         "dependencies": [_openvino(table), *cuda["run"]],
         "optional-dependencies": {"cutensor": cuda["cutensor"], **extras},

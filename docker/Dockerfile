@@ -32,6 +32,8 @@ FROM installed AS test
 RUN apt-get update && apt-get install -y --no-install-recommends g++ && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=build,source=/dist,target=/dist pip install "$(echo /dist/*.whl)[test]"
 COPY --chown=openvino . /home/openvino/src
+# docker.sh gpu runs as the host's user.
+RUN chmod a+rx /home/openvino
 ENV CI=true
 USER openvino
 WORKDIR /home/openvino/src

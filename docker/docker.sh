@@ -8,6 +8,7 @@ usage() {
 usage: docker.sh install            say what this host lacks to run GPU containers
        docker.sh build [OPTION...]  build the image $image; the options go to docker build
        docker.sh test [COMMAND...]  build the test image, and run the tests or COMMAND on the GPU
+       docker.sh gpu FOLDER [STAGE...]  the same for .ci/gpu, which leaves its results in FOLDER
        docker.sh run [COMMAND...]   run the quickstart or COMMAND, with this folder as /work
 END
     exit 2
@@ -54,6 +55,14 @@ build) build --target runtime --tag "$image" "${@:2}" ;;
 test)
     build --target test --tag "$image-test"
     run --env REQUIRE_GPU=1 "$image-test" "${@:2}"
+    ;;
+gpu)
+    [[ $# -ge 2 ]] || usage
+    mkdir -p -- "$2"
+    build --target test --tag "$image-test"
+    # As the folder's owner. PyTorch wants a name for every user.
+    run --user "$(id -u):$(id -g)" --env HOME=/tmp --env USER=tester \
+        --volume "$(readlink -f -- "$2"):/results" "$image-test" .ci/gpu /results "${@:3}"
     ;;
 run)
     run --user "$(id -u):$(id -g)" --env HOME=/tmp --volume "$PWD:/work" --workdir /work \

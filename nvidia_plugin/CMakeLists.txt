@@ -1,7 +1,8 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-add_compile_options(-Wall -Wextra)
+# OpenVINO puts the name of the source file into every error.
+add_compile_options(-Wall -Wextra "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 include_directories(src include)
 link_libraries(openvino::runtime nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -18,7 +18,7 @@ pytest_plugins = ["simulator.fixtures"]
 def pytest_configure(config: pytest.Config) -> None:
     if os.environ.get("REQUIRE_GPU") == "1" and (control.is_active() or not gpu.first_name()):
         raise pytest.UsageError("REQUIRE_GPU=1, but no real GPU is in use")
-    if not control.is_active() and not config.option.help and not gpu.first_name():
+    if not control.is_loaded() and not config.option.help and not gpu.first_name():
         run = str(Path(__file__).parent / "simulator" / "run")
         # Gives the terminal back, in case pytest is capturing it.
         if capture := config.pluginmanager.get_plugin("capturemanager"):
@@ -31,6 +31,8 @@ def pytest_report_header() -> str:
     if control.is_active():
         seed = os.environ.get("SIMULATOR_SEED", "0")
         return f"device: the SIMULATOR (seed {seed}); nothing here runs on a real GPU"
+    if control.is_loaded():
+        return f"device: the SIMULATOR, posing as a real GPU, {gpu.first_name()}"
     return f"device: a real GPU, {gpu.first_name()}"
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import openvino as ov
 import pytest
 from cmake import CMAKE_BIN_DIR
-from elftools.elf.elffile import ELFFile
 from ninja import BIN_DIR as NINJA_BIN_DIR
 
 from openvino_nvidia._library import OPENVINO_RELEASE, own_library
@@ -168,8 +167,9 @@ def test_kernel_text_is_embedded_unchanged(tmp_path):
 
 
 def test_library_links_nothing_of_nvidia_and_finds_openvino_beside_it():
+    elf = pytest.importorskip("elftools.elf.elffile")
     with own_library().open("rb") as file:
-        dynamic = ELFFile(file).get_section_by_name(".dynamic")
+        dynamic = elf.ELFFile(file).get_section_by_name(".dynamic")
         needed = {tag.needed.partition(".so")[0] for tag in dynamic.iter_tags("DT_NEEDED")}
         paths = [tag.runpath for tag in dynamic.iter_tags("DT_RUNPATH")]
     system = {"ld-linux-x86-64", "libc", "libdl", "libgcc_s", "libm", "libpthread", "libstdc++"}

@@ -9,7 +9,8 @@ import pytest
 from support.builds import CHECKOUT
 from support.sites import Site, write_xml
 
-LAYERS = "OpenVINO registration plugin driver libraries GPUs kernel matmul convolution".split()  # noqa: SIM905
+LAYERS = ["OpenVINO", "registration", "plugin", "driver", "libraries", "GPUs"]
+LAYERS += ["kernel", "matmul", "convolution", "attention"]
 
 
 @pytest.fixture
@@ -26,13 +27,15 @@ def command(site, *arguments, **variables):
     return report
 
 
+def statuses(site, **variables):
+    return {layer["name"]: layer for layer in command(site, "doctor", **variables)["layers"]}
+
+
 def problem_in(layer, site, **variables):
-    """Returns the doctor's complaint, which must be about `layer`."""
-    layers = command(site, "doctor", **variables)["layers"]
-    position = LAYERS.index(layer)
-    expected = ["ok"] * position + ["failed"] + ["not checked"] * (len(LAYERS) - position - 1)
-    assert [each["status"] for each in layers] == expected, layers
-    return layers[position]["problem"]
+    """Returns the doctor's first complaint, which must be about `layer`."""
+    layers = statuses(site, **variables)
+    assert next(name for name in LAYERS if layers[name]["status"] != "ok") == layer, layers
+    return layers[layer]["problem"]
 
 
 def at_start(site, code):
@@ -54,8 +57,37 @@ def test_sound_installation_passes_and_other_copies_are_named(site):
     ]
     found = {layer["name"]: "\n".join(layer["found"]) for layer in report["layers"]}
     assert "a second copy" in found["OpenVINO"]
-    for expected in ["NVRTC 1", "cuBLASLt 1", "cuDNN 9.", "cuTENSOR 2.", "nvidia-cublas-cu11"]:
+    for expected in ["NVRTC 1", "cuBLASLt 1", "cuDNN 9.", "cuTENSOR", "nvidia-cublas-cu11"]:
         assert expected in found["libraries"]
+    assert "cublaslt" in found["matmul"] and "cudnn" in found["convolution"]
+
+
+def test_one_broken_layer_hides_no_other(site, simulator):
+    write_xml(site.xml)
+    layers = statuses(site, SIMULATOR_MISSING="libcuda.so.1 libnvrtc.so.13 libcudnn.so.9")
+    expected = ["ok", "failed", "ok", "failed", "failed"] + ["not checked"] * 5
+    assert [layer["status"] for layer in layers.values()] == expected
+    assert all(name in layers["libraries"]["problem"] for name in ("NVRTC", "cuDNN"))
+
+
+def test_the_real_libraries_are_found_in_their_wheels_without_a_gpu(site):
+    layer = statuses(site, LD_PRELOAD="", CUDA_VISIBLE_DEVICES="")["libraries"]
+    assert layer["status"] == "ok", layer
+    assert all(f"{site.folder}/nvidia/" in line for line in layer["found"][:3])
+
+
+@pytest.mark.parametrize(
+    ("switch", "slow"),
+    [
+        ("NO_ALGORITHMS", {"matmul": "generated", "convolution": "generated"}),
+        ("WRONG_MMA", {"attention": "attention_plain"}),
+    ],
+)
+def test_a_slow_fallback_is_a_failure(site, simulator, switch, slow):
+    layers = statuses(site, **{f"SIMULATOR_{switch}": "1", "SIMULATOR_ARCHITECTURE": "90"})
+    assert {name for name, layer in layers.items() if layer["status"] != "ok"} == slow.keys()
+    for name, kernel in slow.items():
+        assert kernel in layers[name]["found"][0] and "a slow kernel" in layers[name]["problem"]
 
 
 def test_script_reports_in_text_without_openvino(site):
@@ -161,7 +193,9 @@ def test_wrong_result(site):
 
 def test_crash(site):
     at_start(site, "import os, openvino as ov; ov.opset13.matmul = lambda *_: os.abort()")
-    assert "crashed, with exit code -6" in problem_in("matmul", site)
+    layers = statuses(site)
+    assert "crashed, with exit code -6" in layers["matmul"]["problem"]
+    assert layers["convolution"]["status"] == "ok"
 
 
 def test_register_keeps_a_working_entry_and_unregister_keeps_other_devices(site):

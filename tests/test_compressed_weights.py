@@ -52,16 +52,16 @@ def implementations(compiled):
         ("f8e4m3", 72, None, None),
     ],
 )
-def test_any_number_of_rows_runs_on_one_compilation(simulator, name, depth, group, zero_points):
+def test_any_number_of_rows_runs_on_one_compilation(meter, name, depth, group, zero_points):
     node, weights = compressed(name, 67, depth, group, zero_points)
     compiled = compile_on_gpu(build(lambda x: linear(x, node), random(1, 1, depth), dynamic=[0, 1]))
     assert implementations(compiled) == ["generated", "packed_matmul"]
-    before = simulator.calls()
+    before = meter.calls()
     for batch, rows, library_calls in [(1, 1, 0), (2, 4, 0), (1, 0, 0), (3, 3, 1)]:
         x = random(batch, rows, depth)
         assert_close(compiled(x).to_tuple(), x @ weights.T, 1e-4)
-        used = simulator.calls() - before
-        assert bool(used["cublasLtMatmul"]) == bool(library_calls)
+        used = meter.calls() - before
+        assert used["cublasLtMatmul"] == library_calls
     assert used["nvrtcCompileProgram"] == 0
 
 
@@ -176,16 +176,16 @@ def test_a_gather_unpacks_only_what_it_reads(name, group):
 
 @pytest.mark.parametrize("config", [STRICT, F16])
 @pytest.mark.parametrize(("name", "group", "bits"), [("u8", None, 8.1), ("u4", 128, 4.2)])
-def test_a_tied_embedding_lies_once_in_device_memory(simulator, name, group, bits, config):
+def test_a_tied_embedding_lies_once_in_device_memory(meter, name, group, bits, config):
     node, table = compressed(name, 1024, 512, group, "each")
     tokens = np.array([5])
     model = build(lambda t: linear(ops.gather(node, t, 0), node), tokens, dynamic=True)
     gc.collect()
-    before = simulator.counters()
+    before = meter.counters()
     compiled = compile_on_gpu(model, config)
     assert_close(compiled(tokens).to_tuple(), table[tokens] @ table.T, 2e-3)
     activations = 16 << 10
-    assert (simulator.counters() - before).live_device_bytes < table.size * bits / 8 + activations
+    assert (meter.counters() - before).live_device_bytes < table.size * bits / 8 + activations
 
 
 @pytest.mark.parametrize(("config", "tolerance"), [({}, 0), (F16, 1e-3)])
@@ -203,4 +203,4 @@ def test_dynamic_quantization_multiplies_as_reals(rows, config, tolerance):
 
     expected = (x - 3.0) @ (codes + 2.0) * scale
     compiled = check(model, [x, zero], expected, dynamic=[1], config=config, tolerance=tolerance)
-    assert "packed_matmul" in implementations(compiled)
+    assert ("packed_matmul" if rows == 1 else "cublaslt") in implementations(compiled)

@@ -43,6 +43,20 @@ class SplitAndJoin(nn.Module):
         return (self.last(torch.cat(parts, 1)),)
 
 
+class ReadsItsNeighbour(nn.Module):
+    """As in CSP networks: one part of the concatenation is a convolution of a slice of another."""
+
+    def __init__(self, size):
+        super().__init__()
+        self.first, self.last = convolution(8, 16), convolution(32, 8)
+        self.stages = nn.ModuleList([convolution(8, 8, size=size) for _ in range(2)])
+
+    def forward(self, x):
+        first = self.first(x)
+        second = self.stages[0](first[:, 8:])
+        return (self.last(torch.cat([first, second, self.stages[1](second)], 1)),)
+
+
 def run(module, shape, config=STRICT, tolerance=1e-5):
     """Checks the results, and gives the kinds of the steps between the first and the last call."""
     x = random(2, 8, 10, 6)
@@ -72,6 +86,16 @@ def test_an_activation_kernel_writes_into_it_and_convolutions_read_from_it(shape
 
 @pytest.mark.parametrize("library", [True, False], ids=["library", "no algorithm"])
 @pytest.mark.parametrize("module", [Branches(), SplitAndJoin(nn.ReLU), SplitAndJoin(nn.Identity)])
-def test_other_producers_are_right(module, library, simulator):
-    with contextlib.nullcontext() if library else simulator.no_algorithms():
+def test_other_producers_are_right(module, library, request):
+    with (
+        contextlib.nullcontext()
+        if library
+        else request.getfixturevalue("simulator").no_algorithms()
+    ):
         assert run(module, [2, 8, 10, 6]).count("C") == 4
+
+
+@shapes
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_convolution_does_not_write_to_the_buffer_that_it_reads(shape, size):
+    assert run(ReadsItsNeighbour(size), shape).count("C") == 4

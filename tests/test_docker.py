@@ -13,7 +13,7 @@ from support.builds import CHECKOUT, fake_program
 
 @pytest.fixture
 def docker_sh(tmp_path):
-    for name in ["bash", "cat", "dirname", "id", "readlink"]:
+    for name in ["bash", "cat", "dirname", "id", "mkdir", "readlink"]:
         (tmp_path / name).symlink_to(shutil.which(name))
 
     def docker_sh(*arguments):
@@ -44,6 +44,13 @@ def test_containers_get_the_gpu_and_the_command_unchanged(docker_sh, tmp_path):
     built, ran = docker_sh("test").stdout.splitlines()
     assert "|--target|test|" in built
     assert ran.endswith("|--gpus|all|--env|REQUIRE_GPU=1|openvino-nvidia-test|")
+
+
+def test_the_results_of_a_gpu_run_reach_the_host(docker_sh, tmp_path):
+    fake_program(tmp_path / "docker", 'printf "%s|" "$@"; echo')
+    ran = docker_sh("gpu", tmp_path / "my results", "doctor").stdout.splitlines()[1]
+    assert f"|--volume|{tmp_path}/my results:/results|" in ran
+    assert ran.endswith("|.ci/gpu|/results|doctor|")
 
 
 def test_no_pull_request_reaches_a_runner_of_our_own():

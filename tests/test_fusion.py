@@ -103,30 +103,30 @@ def test_the_gelu_epilogue_is_right():
     )
 
 
-def test_identical_layers_compile_once(simulator):
+def test_identical_layers_compile_once(meter):
     def compiled_kernels(layers):
         def model(x):
             for seed in range(layers):
                 x = ops.softmax(linear(x, 32, 32, seed), -1)
             return x
 
-        before = simulator.counters()
+        before = meter.counters()
         counts(model, random(4, 32))
-        return (simulator.counters() - before).kernels_compiled
+        return (meter.counters() - before).kernels_compiled
 
     assert compiled_kernels(12) == compiled_kernels(2)
 
 
-def test_the_arena_does_not_grow_with_depth(simulator):
+def test_the_arena_does_not_grow_with_depth(meter):
     def held_bytes(layers):
         def model(x):
             for layer in range(layers):
                 x = ops.softmax(x, layer % 2)
             return x
 
-        before = simulator.counters()
+        before = meter.counters()
         compiled = compile_on_gpu(build(model, random(128, 256)))
         assert len(steps(compiled)) == layers
-        return (simulator.counters() - before).live_device_bytes
+        return (meter.counters() - before).live_device_bytes
 
     assert held_bytes(20) == held_bytes(4) == 3 * 128 * 256 * 4

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import F16, STRICT, compile_on_gpu, steps
+from support import F16, STRICT, compile_on_gpu, need_published, steps
 
 pytestmark = pytest.mark.large
 
@@ -24,6 +24,7 @@ EXACT_CPU = {
 @pytest.fixture(scope="module", params=["fp16", "int4"])
 def folder(request, tmp_path_factory):
     pytest.importorskip("optimum.intel")
+    need_published(NAME)
     folder = tmp_path_factory.mktemp("smollm") / request.param
     options = ["--group-size", "64"] if request.param == "int4" else []
     export = ["export", "openvino", "-m", NAME, "--weight-format", request.param, *options, folder]
@@ -78,11 +79,11 @@ def test_the_example(folder):
     assert "Paris" in subprocess.check_output([sys.executable, example, folder], text=True)
 
 
-def test_a_decode_step_is_one_launch(folder, simulator, record_property):
+def test_a_decode_step_is_one_launch(folder, meter, record_property):
     compiled = compile_on_gpu(folder / "openvino_model.xml", F16)
     request = compiled.create_infer_request()
     for position in range(6):
-        before = simulator.counters()
+        before = meter.counters()
         inputs = {
             "input_ids": [[100 + position]],
             "attention_mask": np.ones((1, position + 1), np.int64),
@@ -90,7 +91,7 @@ def test_a_decode_step_is_one_launch(folder, simulator, record_property):
             "beam_idx": np.int32([0]),
         }
         logits = request.infer(inputs)[0]
-        used = simulator.counters() - before
+        used = meter.counters() - before
     assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
     assert used.copied_bytes < logits.nbytes + 4096
     record_property("steps", len(steps(compiled)))

@@ -11,7 +11,7 @@ import pytest
 import torch
 import transformers
 
-from support import F16, STRICT, compile_on_gpu, core, random, relative_error, steps
+from support import F16, STRICT, compile_on_gpu, core, need_published, random, relative_error, steps
 
 pytestmark = pytest.mark.models
 
@@ -47,18 +47,22 @@ def from_pytorch(module, feeds, most_steps):
 
 
 def resnet():
-    module = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+    module = transformers.AutoModelForImageClassification.from_pretrained(
+        need_published("microsoft/resnet-50")
+    )
     feeds = [{"pixel_values": random(*shape)} for shape in [(1, 3, 224, 224), (2, 3, 97, 130)]]
     return from_pytorch(module, feeds, 60)
 
 
 def bert():
-    module = transformers.AutoModel.from_pretrained("google-bert/bert-base-uncased")
+    module = transformers.AutoModel.from_pretrained(need_published("google-bert/bert-base-uncased"))
     return from_pytorch(module, [tokens(1, 128), tokens(2, 19)], 105)
 
 
 def minilm():
-    path = huggingface_hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    path = huggingface_hub.hf_hub_download(
+        need_published("Xenova/all-MiniLM-L6-v2"), "onnx/model.onnx"
+    )
     session = onnxruntime.InferenceSession(path)
     feeds = [tokens(1, 128), tokens(3, 21)]
     return Case(core().read_model(path), lambda feed: session.run(None, feed), feeds, 56)
@@ -103,15 +107,15 @@ def test_an_ir_compressed_to_f16(case, tmp_path, record_property):
     assert len(steps(compiled)) <= case.most_steps
 
 
-def test_a_new_shape_compiles_nothing_and_a_repeated_one_is_one_launch(case, simulator):
+def test_a_new_shape_compiles_nothing_and_a_repeated_one_is_one_launch(case, meter):
     request = compile_on_gpu(case.model, F16).create_infer_request()
-    before = simulator.counters()
+    before = meter.counters()
     first = [request.infer(feed)[0] for feed in [*case.feeds, *case.feeds, *case.feeds]]
-    assert (simulator.counters() - before).programs_compiled == 0
+    assert (meter.counters() - before).programs_compiled == 0
 
-    before = simulator.counters()
+    before = meter.counters()
     again = request.infer(case.feeds[0])[0]
-    used = simulator.counters() - before
+    used = meter.counters() - before
     assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
     assert (used.device_allocations, used.pinned_allocations, used.graph_captures) == (0, 0, 0)
     np.testing.assert_array_equal(again, first[0])

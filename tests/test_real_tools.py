@@ -1,4 +1,4 @@
-"""NVIDIA's own NVRTC and cuDNN accept everything that the other tests generated."""
+"""NVIDIA's own cuDNN accepts everything that the other tests generated."""
 
 import os
 from pathlib import Path
@@ -8,12 +8,11 @@ import pytest
 from simulator.control import environment_without_simulator, run_python
 
 
-@pytest.mark.parametrize("kind", ["programs", "graphs"])
-def test_the_real_tools_accept_the_recording(simulator, kind):
+def test_the_real_cudnn_accepts_the_recording(simulator):
     recording = Path(os.environ["SIMULATOR_RECORD"])
-    if not (recording / kind).exists():
-        pytest.skip(f"the tests of this run generated no {kind}")
-    command = ("-m", "simulator.real_tools", recording, "--only", kind)
+    if not (recording / "graphs").exists():
+        pytest.skip("the tests of this run generated no graphs")
+    command = ("-m", "simulator.real_tools", recording)
     status, output = run_python(*command, environment=environment_without_simulator())
     assert status == 0, output
 

@@ -1,15 +1,17 @@
 """The simulator runs kernels as CUDA defines them, and catches those that break its rules."""
 
 import ctypes
+import os
+import uuid
 from ctypes import c_int, c_longlong
+from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 from simulator.client import CallError, offset
 
-PTX = '#include "ptx.cuh"'
+KERNEL = 'extern "C" __global__ void k(float* p) { %s }'
 THREAD = "const long long i = 1ll * blockIdx.x * blockDim.x + threadIdx.x;"
 
 
@@ -44,7 +46,7 @@ def test_arguments_are_copied_at_the_launch(cuda):
 def test_barriers_and_shuffles_inside_a_template(cuda):
     block_sum = """
         template <class T> __device__ __forceinline__ T block_sum(T value) {
-            __shared__ alignas(16) T partial[8];
+            __shared__ T partial[8];
             #pragma unroll
             for (int bit = 16; bit; bit /= 2) value += __shfl_xor_sync(~0u, value, bit);
             if (threadIdx.x % 32 == 0) partial[threadIdx.x / 32] = value;
@@ -72,39 +74,145 @@ def test_shuffles(cuda, shuffle, source):
     np.testing.assert_array_equal(run(cuda, f"out[i] = {shuffle};"), source(np.arange(64)))
 
 
-def test_threads_and_blocks_run_out_of_order(cuda):
+def test_warps_and_blocks_run_out_of_order(cuda):
     body = "out[i] = atomicAdd(count, 1);"
-    out, count = cuda.allocate(4 * 64 * 64), cuda.upload(np.zeros(1, np.int32))
-    cuda.launch(cuda.kernel("int* out, int* count", THREAD + body), 64, 64, out, count)
-    turns = cuda.download(out, (64, 64), np.int32)
-    assert sorted(turns.flat) == list(range(64 * 64))
+    out, count = cuda.allocate(4 * 64 * 256), cuda.upload(np.zeros(1, np.int32))
+    cuda.launch(cuda.kernel("int* out, int* count", THREAD + body), 64, 256, out, count)
+    turns = cuda.download(out, (64, 256), np.int32)
+    assert sorted(turns.flat) == list(range(64 * 256))
     assert list(turns[0]) != sorted(turns[0])
     assert list(turns[:, 0]) != sorted(turns[:, 0])
 
 
-@pytest.mark.parametrize("barrier", ["", "__syncwarp();", "__syncthreads();"])
-def test_only_a_barrier_makes_another_warps_writes_visible(cuda, barrier):
-    body = f"__shared__ int s[64]; s[i] = i; {barrier} out[i] = s[63 - i];"
-    correct = np.array_equal(run(cuda, body), np.arange(64)[::-1])
-    assert correct == (barrier == "__syncthreads();")
+def test_lanes_that_part_meet_again(cuda):
+    body = """
+        int total = 0;
+        for (int k = 0; k < i % 7; ++k) total += k % 2 ? atomicAdd(out + i, 0) + k : 1;
+        out[i] = __shfl_xor_sync(~0u, total, 1) + __popc(__ballot_sync(~0u, i % 4 == 0));"""
+    totals = np.array([sum(k if k % 2 else 1 for k in range(i % 7)) for i in range(64)])
+    np.testing.assert_array_equal(run(cuda, body), totals[np.arange(64) ^ 1] + 8)
 
 
-def test_shared_memory_starts_poisoned_in_every_block(cuda):
-    body = "__shared__ int s[64]; out[i] = s[threadIdx.x]; __syncthreads(); s[threadIdx.x] = 7;"
-    np.testing.assert_array_equal(run(cuda, body, blocks=3), -1)
+def test_calls_with_local_arrays_and_constant_tables(cuda):
+    preamble = """
+        __constant__ int table[3] = {10, 20, 30};
+        __device__ __noinline__ int pick(const int* a, int k) { return a[k] + table[k % 3]; }"""
+    body = """
+        int own[8];
+        for (int k = 0; k < 8; ++k) own[k] = i * k;
+        out[i] = pick(own, i % 8) - pick(own, 0);"""
+    i = np.arange(64)
+    np.testing.assert_array_equal(run(cuda, body, preamble=preamble), i * (i % 8) + i % 8 % 3 * 10)
+
+
+def test_printf(cuda, capfd):
+    run(cuda, 'if (i == 5) printf("%s %d%% %lld %.1f\\n", "é", -int(i), i << 40, i / 2.0);')
+    assert capfd.readouterr().out == f"é -5% {5 << 40} 2.5\n"
+
+
+SHARED = "__shared__ int s[64]; const int t = threadIdx.x;"
+INVARIANT_LOAD = 'int v; asm volatile("ld.global.nc.u32 %0, [%1];" : "=r"(v) : "l"(out + i));'
+# Each body has a fault, which the text in place of {} mends.
+RACES = {
+    "read after write": (
+        SHARED + "s[t] = 0; __syncthreads(); s[t] = t; {} out[i] = s[63 - t];",
+        "__syncthreads();",
+        "shared memory that",
+    ),
+    "write after read": (
+        SHARED + "s[t] = t; __syncthreads(); out[i] = s[0]; {} if (t == 0) s[0] = 9;"
+        "__syncthreads(); out[i] += s[0];",
+        "__syncthreads();",
+        "shared memory that",
+    ),
+    "two writes of one value": (
+        SHARED + "{} s[0] = blockIdx.x; __syncthreads(); out[i] = s[out[i]];",
+        "if (t == 0)",
+        "a write of shared memory that thread",
+    ),
+    "within a warp": (
+        SHARED + "s[t] = t; {} out[i] = s[t ^ 1];",
+        "__syncwarp();",
+        "a read of shared memory that thread",
+    ),
+    "a shuffle orders nothing": (
+        SHARED + "s[t] = t; int v = __shfl_sync(~0u, t, 0); {} out[i] = s[t ^ 1] + v;",
+        "__syncwarp();",
+        "a read of shared memory that thread",
+    ),
+    "another warp after __syncwarp": (
+        SHARED + "s[t] = 0; __syncthreads(); s[t] = t; __syncwarp(); {} out[i] = s[t ^ 32];",
+        "__syncthreads();",
+        "shared memory that",
+    ),
+    "unwritten shared memory": (
+        SHARED + "if (t != 9 || blockIdx.x == 0 {}) s[t] = t; __syncthreads(); out[i] = s[63 - t];",
+        "|| true",
+        "shared memory that the block has not written",
+    ),
+    "global, within a block": (
+        "out[i] = 1; {} int v = out[i ^ 32]; __syncthreads(); out[i] = v;",
+        "__syncthreads();",
+        "global memory that thread",
+    ),
+    "global, between blocks": (
+        "out[i] = 1; __syncthreads(); int v = out[i ^ 64 {}]; __syncthreads(); out[i] = v;",
+        "^ 96",
+        "global memory that another block",
+    ),
+    "a byte of a word": (
+        "if (i % 2) out[i] = 1; else ((char*)(out + i))[7 {}] = 1;",
+        "- 4",
+        "a write of global memory that thread",
+    ),
+    "an atomic and a read": (
+        "atomicAdd(out + blockIdx.x, 1); {} if (i % 64 == 0) out[i + 8] = out[blockIdx.x];",
+        "__syncthreads();",
+        "global memory that",
+    ),
+    "ld.global.nc, then a write": (
+        INVARIANT_LOAD + "__syncthreads(); {} out[i] = v + 1;",
+        "if (v)",
+        "ld.global.nc of memory that the launch writes",
+    ),
+    "a write, then ld.global.nc": (
+        "{} out[i] = 1; __syncthreads();" + INVARIANT_LOAD,
+        "if (out[i])",
+        "ld.global.nc of memory that the launch writes",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RACES)
+def test_a_planted_race_is_found_and_its_mended_twin_passes(cuda, simulator, name):
+    body, cure, reason = RACES[name]
+    run(cuda, body.replace("{}", cure), blocks=2)
+    with simulator.expect_violation(reason), pytest.raises(CallError):
+        run(cuda, body.replace("{}", ""), blocks=2)
+
+
+def test_an_unknown_instruction_is_refused_by_name(cuda, simulator):
+    reason = "the instruction nanosleep.u32 is not simulated"
+    with simulator.expect_violation(reason), pytest.raises(CallError, match="INVALID_PTX"):
+        cuda.kernel("", 'asm volatile("nanosleep.u32 5;");')
 
 
 @pytest.mark.parametrize(
     ("body", "status", "reason"),
     [
         ("out[i + 1] = 0;", "ILLEGAL_ADDRESS", "offset 256 of a device allocation of 256 bytes"),
-        ("out[i - 1] = 0;", "ILLEGAL_ADDRESS", "a write just outside"),
+        ("out[i - 1] = 0;", "ILLEGAL_ADDRESS", "offset -4 of a device allocation"),
         ("out[i] = *(int*)(8ll * out[0]);", "ILLEGAL_ADDRESS", "outside every allocation"),
-        ("__shared__ int s[63]; s[i] = 1; out[i] = s[0];", "ILLEGAL_ADDRESS", "past an array"),
-        ("Four f = *(Four*)(out + 2); out[i] = f.v[i % 4];", "MISALIGNED", "program.cu:3"),
+        (
+            "__shared__ int s[63]; s[i] = 1; out[i] = s[i + out[i]];",
+            "ILLEGAL_ADDRESS",
+            "past an array",
+        ),
+        ("int a[4] = {}; a[i % 5] = 1; out[i] = a[out[i]];", "ILLEGAL_ADDRESS", "in local memory"),
+        ("Four f = *(Four*)(out + 2); out[i] = f.v[i % 4];", "MISALIGNED", "at ld.global.v"),
         ("*(Four*)(out + 1) = Four{};", "MISALIGNED", "misaligned"),
-        ("if (i < 40) __syncthreads();", "LAUNCH_FAILED", "only 40 of 64 threads reach"),
-        ("if (i < 32) __syncthreads();\nelse __syncthreads();", "LAUNCH_FAILED", "different"),
+        ("if (i < 32) __syncthreads();", "LAUNCH_FAILED", "only 32 of 64 threads arrive"),
+        ("if (i < 40) __syncthreads();", "LAUNCH_FAILED", "only 8 of 32 lanes arrive"),
         ("if (i != 3) out[i] = __shfl_sync(~0u, 1, 0);", "LAUNCH_FAILED", "only 31 of 32 lanes"),
         ("out[i] = 100 / out[i];", "LAUNCH_FAILED", "division by zero"),
     ],
@@ -128,8 +236,9 @@ def test_launch_limits(cuda, simulator, blocks, threads, reason):
 
 def test_a_kernel_cannot_take_pageable_memory(cuda, simulator):
     array = np.zeros(1)
-    with simulator.expect_violation("pageable"), pytest.raises(CallError):
-        cuda.launch(cuda.kernel("int*", ""), 1, 1, ctypes.c_void_p(array.ctypes.data))
+    cuda.launch(cuda.kernel("int* p", "*p = 1;"), 1, 1, ctypes.c_void_p(array.ctypes.data))
+    with simulator.expect_violation("outside every allocation"), pytest.raises(CallError):
+        cuda.wait()
 
 
 def test_indices_past_two_to_the_31(cuda):
@@ -145,12 +254,9 @@ def test_indices_past_two_to_the_31(cuda):
     [
         ("#include <stdint.h>", 90, "stdint.h"),
         ("static_assert(__CUDA_ARCH__ == 900);", 75, "static assertion"),
-        (
-            PTX + '\nextern "C" __global__ void k(unsigned* p) { *p = ptx_f32_to_tf32(1); }',
-            75,
-            "not declared",
-        ),
-        ("", 70, "sm_75 or later"),
+        (KERNEL % "__shared__ float s[20000]; s[int(*p)] = 1; *p = s[7];", 90, "too much shared"),
+        (KERNEL % 'asm volatile("griddepcontrol.wait;");', 75, "sm_90 or higher"),
+        ("", 35, "gpu-architecture"),
     ],
 )
 def test_programs_that_do_not_compile(cuda, simulator, source, architecture, reason):
@@ -158,54 +264,24 @@ def test_programs_that_do_not_compile(cuda, simulator, source, architecture, rea
         cuda.compile(source, architecture)
 
 
+def test_a_warning_is_a_violation_every_time(cuda, simulator):
+    for _ in range(2):
+        with simulator.expect_violation("never referenced"):
+            cuda.compile(KERNEL % "int idle = 0;")
+
+
+def test_a_program_is_compiled_once_and_then_taken_from_the_cache(cuda):
+    mark = uuid.uuid4().int % 2**24
+    source = KERNEL % f'*p = {mark}; // a "tab"\t, a \\ and an é\n'
+    cache = Path(os.environ["SIMULATOR_BUILD"]).parent / "ptx"
+    before = set(cache.glob("*/*.ptx"))
+    ptx = cuda.compile(source)[8:-1]
+    (entry,) = (path for path in set(cache.glob("*/*.ptx")) - before if path.read_bytes() == ptx)
+    entry.write_bytes(b"from the cache")
+    assert b"from the cache" in cuda.compile(source)
+    entry.unlink()
+
+
 def test_a_cubin_runs_only_on_its_architecture(cuda, simulator):
-    with simulator.expect_violation("sm_75"), pytest.raises(CallError, match="NO_BINARY"):
-        cuda.create("cuModuleLoadData", None, cuda.compile(PTX, 75))
-
-
-def test_f16_conversions_match_numpy(cuda):
-    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
-    finite = np.sort(halves[np.isfinite(halves)]).astype(np.float32)
-    ties = np.append((finite[1:] + finite[:-1]) / 2, np.float32([65520, -65520, 1e30, np.nan]))
-    floats = np.concatenate([finite, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
-    data = cuda.upload(floats)
-    body = THREAD + "x[i] = ptx_f16_to_f32(ptx_f32_to_f16(x[i]));"
-    cuda.launch(cuda.kernel("float* x", body, PTX), floats.size, 1, data)
-    with np.errstate(over="ignore"):
-        expected = floats.astype(np.float16)
-    np.testing.assert_array_equal(cuda.download(data, floats.size, np.float32), expected)
-
-
-def test_tf32_rounds_ties_away_from_zero(cuda):
-    body = "out[i] = ptx_f32_to_tf32(__int_as_float(0x3f800fff + i));"
-    assert list(run(cuda, body, threads=2, preamble=PTX)) == [0x3F800000, 0x3F802000]
-
-
-def fragments(matrix, packed):
-    """Split a matrix as the manual's figures do: into tiles of 8 rows, down and then across."""
-    tiles = matrix.reshape(-1, 8, 2, 4, packed)  # tile row, group, tile column, thread, element
-    return np.ascontiguousarray(tiles.transpose(1, 3, 2, 0, 4))
-
-
-@pytest.mark.parametrize(
-    ("instruction", "dtype"),
-    [("k16_f16", np.float16), ("k16_bf16", ml_dtypes.bfloat16), ("k8_tf32", np.float32)],
-)
-def test_mma_and_its_wrong_twin(cuda, simulator, instruction, dtype):
-    packed = 4 // np.dtype(dtype).itemsize
-    a, b = np.split(np.random.default_rng(0).integers(-8, 8, (24, 8 * packed)), [16])
-    kernel = cuda.kernel(
-        "float (*c)[4], const unsigned (*a)[4], const unsigned (*b)[2]",
-        THREAD + f"ptx_mma_m16n8{instruction}(c[i], a[i], b[i]);",
-        PTX,
-    )
-
-    def multiply():
-        c = cuda.upload(np.ones(128, np.float32))
-        factors = [cuda.upload(fragments(matrix, packed).astype(dtype)) for matrix in (a, b)]
-        cuda.launch(kernel, 1, 32, c, *factors)
-        return cuda.download(c, (8, 4, 2, 2), np.float32).transpose(2, 0, 1, 3).reshape(16, 8)
-
-    np.testing.assert_array_equal(multiply(), a @ b.T + 1)
-    with simulator.wrong_mma():
-        assert not np.array_equal(multiply(), a @ b.T + 1)
+    with simulator.expect_violation("sm_100"), pytest.raises(CallError, match="NO_BINARY"):
+        cuda.create("cuModuleLoadData", None, cuda.compile(KERNEL % "", 100))

@@ -30,7 +30,7 @@ def test_run_takes_any_command_from_any_folder(tmp_path):
     ("variables", "expected"),
     [
         ({}, "1 9 NVIDIA H100 (simulated)"),
-        ({"SIMULATOR_TURING": "1"}, "1 7 NVIDIA T4 (simulated)"),
+        ({"SIMULATOR_ARCHITECTURE": "75"}, "1 7 NVIDIA T4 (simulated)"),
         ({"SIMULATOR_GPUS": "3"}, "3 9"),
         ({"SIMULATOR_GPUS": "3", "CUDA_VISIBLE_DEVICES": "2,0,5,1"}, "2 9"),
         ({"SIMULATOR_GPUS": "0"}, "CUDA_ERROR_NO_DEVICE"),
@@ -59,9 +59,9 @@ def test_the_seed_decides_the_order_of_threads(monkeypatch):
     monkeypatch.delenv("SIMULATOR_RECORD")
     code = """
 cuda = Cuda()
-out = cuda.allocate(4 * 65)
-cuda.launch(cuda.kernel("int* out", "out[threadIdx.x] = atomicAdd(out + 64, 1);"), 1, 64, out)
-print(cuda.download(out, 64, "i4"))"""
+out = cuda.allocate(4 * 257)
+cuda.launch(cuda.kernel("int* out", "out[threadIdx.x] = atomicAdd(out + 256, 1);"), 1, 256, out)
+print(cuda.download(out, 256, "i4"))"""
     first, again, other = (run_client(code, SIMULATOR_SEED=seed) for seed in "112")
     assert first == again != other
 

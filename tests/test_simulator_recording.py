@@ -19,21 +19,6 @@ def check_recording(simulated_cuda, tmp_path, monkeypatch):
     return lambda: run_python("-m", "simulator.real_tools", tmp_path, environment=environment)
 
 
-def test_the_real_nvrtc_reports_errors_and_warnings(simulated_cuda, check_recording):
-    kernel = 'extern "C" __global__ void k(float* p) {{ {} }}'.format
-    simulated_cuda.compile(kernel('*p = 1; // a "tab"\t, a \\ and an é\n'))
-    assert check_recording() == (0, "1 programs, 0 problems\n0 graphs, 0 problems\n")
-
-    simulated_cuda.compile(kernel("int idle = 0;"))
-    simulated_cuda.compile(kernel("__shared__ float s[20000]; s[int(*p)] = 1; *p = s[7];"))
-    simulated_cuda.compile('static_assert(__CUDA_ARCH__ < 1200, "not on Blackwell");')
-    simulated_cuda.compile('#include "ptx.cuh"')
-    status, output = check_recording()
-    assert status == 1
-    for problem in ("never referenced", "too much shared", "not on Blackwell", "not replaced"):
-        assert problem in output
-
-
 def test_the_real_cudnn_precompiles_what_the_stand_in_does(
     simulated_cuda, check_recording, tmp_path
 ):

@@ -104,14 +104,14 @@ def test_caches_survive_growth_and_beam_search(config, tolerance):
 
 
 @pytest.mark.parametrize("prompt", [1, 100])
-def test_a_decode_step_is_one_launch_and_copies_no_cache(prompt, simulator):
+def test_a_decode_step_is_one_launch_and_copies_no_cache(prompt, meter):
     talk = Conversation(compile_on_gpu(decoder()))
     for tokens in (prompt, 1, 1):
         talk.step(tokens)
-    before = simulator.counters()
+    before = meter.counters()
     for _ in range(20):
         talk.step()
-    used = simulator.counters() - before
+    used = meter.counters() - before
     assert (used.graph_launches, used.copies, used.stream_waits) == (20, 40, 20)
     assert (used.kernel_launches, used.graph_captures, used.device_allocations) == (0, 0, 0)
     assert used.copied_bytes / 20 < 2048 < talk.keys.nbytes

@@ -19,20 +19,15 @@ jobs:
     # The repository's variable GPU_RUNNER holds the runner's label.
     if: vars.GPU_RUNNER != ''
     runs-on: ${{ vars.GPU_RUNNER }}
-    timeout-minutes: 180
+    timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: docker/docker.sh install
-      - run: docker/docker.sh test openvino-nvidia doctor
-      - run: docker/docker.sh test
-      - name: compute-sanitizer
-        run: docker/docker.sh test .ci/sanitize
-      - name: Benchmark
-        shell: bash
-        run: docker/docker.sh test python benchmarks/run.py | tee benchmark.txt
-      - uses: actions/upload-artifact@v4
+      - run: docker/docker.sh gpu results
+      - if: always()
+        uses: actions/upload-artifact@v7
         with:
-          name: benchmark
-          path: benchmark.txt
+          name: results
+          path: results/

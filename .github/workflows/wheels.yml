@@ -14,7 +14,7 @@ jobs:
       matrix:
         cuda: ["12", "13"]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: docker/docker.sh build --target dist --output dist
@@ -29,7 +29,7 @@ jobs:
           pip install dist/*.whl
           tests/simulator/run python examples/quickstart.py | grep "Ran on NVIDIA"
       # The two wheels have one file name, so each is an artifact of its own.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: cuda${{ matrix.cuda }}
           path: dist/

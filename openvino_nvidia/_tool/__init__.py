@@ -11,6 +11,10 @@ class Failure(Exception):
         super().__init__(f"{problem}\n{remedy}".strip())
 
 
+class NotCheckable(Exception):
+    """A failure that another of the doctor's layers reports is in the way."""
+
+
 def is_running() -> bool:
     """Tells whether the package is being imported only to start this command."""
     if sys.argv[:1] == ["-m"]:

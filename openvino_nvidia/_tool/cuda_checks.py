@@ -3,7 +3,7 @@
 import ctypes
 import importlib.metadata
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from openvino_nvidia._tool import Failure
@@ -55,19 +55,29 @@ def driver() -> Iterator[str]:
 
 
 def libraries() -> Iterator[str]:
-    major, minor = _written("NVRTC", "nvrtcVersion", 2)
-    yield f"NVRTC {major}.{minor}: {_path('NVRTC')}"
-    yield f"cuBLASLt {_version('cuBLASLt', 'cublasLtGetVersion')}: {_path('cuBLASLt')}"
-    yield f"cuDNN {_version('cuDNN', 'cudnnGetVersion')}: {_path('cuDNN')}"
-    try:
-        yield f"cuTENSOR {_version('cuTENSOR', 'cutensorGetVersion')}: {_path('cuTENSOR')}"
-    except Failure:
-        yield "cuTENSOR: not found. It is optional, in the extra `cutensor`"
+    versions: dict[str, Callable[[], str]] = {
+        "NVRTC": lambda: "{}.{}".format(*_written("NVRTC", "nvrtcVersion", 2)),
+        "cuBLASLt": lambda: _version("cuBLASLt", "cublasLtGetVersion"),
+        "cuDNN": lambda: _version("cuDNN", "cudnnGetVersion"),
+        "cuTENSOR": lambda: _version("cuTENSOR", "cutensorGetVersion"),
+    }
+    # cuDNN cannot be opened without cuBLASLt, and repeats its problem.
+    problems: dict[str, None] = {}
+    for name, version in versions.items():
+        try:
+            yield f"{name} {version()}: {_path(name)}"
+        except Failure as failure:
+            if name == "cuTENSOR":
+                yield "cuTENSOR: not found. It is optional, in the extra `cutensor`"
+            else:
+                problems[str(failure)] = None
+    if problems:
+        raise Failure("\n".join(problems))
     yield from _mix_of_majors()
 
 
 def _mix_of_majors() -> Iterator[str]:
-    ours = int(ask("cuda_major")["major"][0][0])
+    ours = int(ask("build")["build"][0][1])
     others = sorted(
         name
         for wheel in importlib.metadata.distributions()
@@ -86,13 +96,26 @@ def _mix_of_majors() -> Iterator[str]:
 
 
 def gpus() -> Iterator[str]:
-    import openvino as ov
-
-    for ordinal in range(len(ov.Core().get_property("NVIDIA", "AVAILABLE_DEVICES"))):
+    for ordinal in range(int(ask("check_driver")["gpus"][0][0])):
         name, architecture = ask("check_gpu", ordinal)["gpu"][0]
         yield f"NVIDIA.{ordinal}: {name}, sm_{architecture}"
-        if int(architecture) < 75 and _number("cuDNN", "cudnnGetVersion") >= 91100:
+        if int(architecture) < 75 and _is_between("cuDNN", "cudnnGetVersion", 91100, 10**6):
             raise Failure(
                 "cuDNN 9.11 and later do not support that GPU.",
                 'Run `pip install "nvidia-cudnn-cu12==9.10.*"`.',
             )
+        if int(architecture) // 10 == 12 and _is_between(
+            "cuBLASLt", "cublasLtGetVersion", 130501, 130600
+        ):
+            raise Failure(
+                "That cuBLAS makes illegal memory accesses on that GPU.",
+                'Run `pip install "nvidia-cublas>=13.6.1,<14"`.',
+            )
+
+
+def _is_between(name: str, function: str, first: int, last: int) -> bool:
+    """A library that is missing is the problem of another layer."""
+    try:
+        return first <= _number(name, function) <= last
+    except Failure:
+        return False

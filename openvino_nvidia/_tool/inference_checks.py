@@ -1,4 +1,4 @@
-"""The doctor's last checks: a small model for each of NVRTC, cuBLASLt and cuDNN, on every GPU."""
+"""The doctor's last checks: a small model for each kind of step, on every GPU."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +9,7 @@ from openvino_nvidia._tool import Failure, message_of
 def kernel() -> Iterator[str]:
     return _compare(
         "NVRTC",
+        "generated",
         lambda ops, a, b: ops.relu(ops.add(a, b)),
         lambda np, a, b: np.maximum(a + b, 0),
         (3, 1000),
@@ -19,6 +20,7 @@ def kernel() -> Iterator[str]:
 def matmul() -> Iterator[str]:
     return _compare(
         "cuBLASLt",
+        "cublaslt",
         lambda ops, a, b: ops.matmul(a, b, False, False),
         lambda _, a, b: a @ b,
         (64, 96),
@@ -34,11 +36,28 @@ def convolution() -> Iterator[str]:
     def model(ops: Any, image: Any, filters: Any) -> Any:
         return ops.convolution(image, filters, [1, 1], [0, 0], [0, 0], [1, 1])
 
-    return _compare("cuDNN", model, expected, (1, 16, 14, 14), (32, 16, 3, 3))
+    return _compare("cuDNN", "cudnn", model, expected, (1, 16, 14, 14), (32, 16, 3, 3))
+
+
+def attention() -> Iterator[str]:
+    def expected(np: Any, queries: Any, keys: Any) -> Any:
+        weights = np.exp(queries @ keys.swapaxes(-1, -2) / 8)
+        return weights / weights.sum(-1, keepdims=True) @ keys
+
+    def model(ops: Any, queries: Any, keys: Any) -> Any:
+        return ops.scaled_dot_product_attention(queries, ops.constant(keys), ops.constant(keys))
+
+    return _compare(
+        "NVRTC", "attention_tensor_cores", model, expected, (1, 2, 40, 64), (1, 2, 90, 64)
+    )
 
 
 def _compare(
-    library: str, model: Callable[..., Any], expected: Callable[..., Any], *shapes: tuple[int, ...]
+    library: str,
+    fast_step: str,
+    model: Callable[..., Any],
+    expected: Callable[..., Any],
+    *shapes: tuple[int, ...],
 ) -> Iterator[str]:
     import numpy as np
     import openvino as ov
@@ -56,10 +75,19 @@ def _compare(
     for ordinal in core.get_property("NVIDIA", "AVAILABLE_DEVICES"):
         device = f"NVIDIA.{ordinal}"
         try:
-            got = core.compile_model(network, device)(np.float32(data))[0]
+            compiled = core.compile_model(network, device)
+            got = compiled(np.float32(data))[0]
         except RuntimeError as error:
             raise Failure(f"On {device}: {message_of(error)}", remedy) from error
         # Winograd's and Fourier's convolutions round on the way.
         if not np.linalg.norm(got - want) <= 1e-2 * np.linalg.norm(want):
             raise Failure(f"The result on {device} differs from NumPy's.", remedy)
-        yield f"{device} agrees with NumPy"
+        nodes = compiled.get_runtime_model().get_ordered_ops()
+        steps = [node.rt_info["primitiveType"].astype(str) for node in nodes]
+        yield f"{device} agrees with NumPy, by {', '.join(s for s in steps if s != 'undef')}"
+        # Our tensor-core kernel needs the same GPUs as bf16.
+        has_bf16 = "BF16" in core.get_property(device, "OPTIMIZATION_CAPABILITIES")
+        if fast_step not in steps and (has_bf16 or "tensor_cores" not in fast_step):
+            raise Failure(f"On {device}, a slow kernel ran in place of {fast_step}.", remedy)
+        if not compiled.get_property("NVIDIA_NUMBER_OF_CUDA_GRAPHS"):
+            raise Failure(f"On {device}, the inference could not be captured as a graph.", remedy)

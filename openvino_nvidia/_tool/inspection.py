@@ -52,6 +52,7 @@ def run(
         "architecture": f"sm_{arch}",
         "inputs": inputs,
         "unsupported": table("unsupported", "name", "type", "version", "reason"),
+        "hetero_helps": bool(records["hetero"]),
         "deciding_inputs": [inputs[int(index)]["name"] for (index,) in records["decides"]],
         "steps": table("step", "name", "type", "implementation", "precision", "layers"),
         "kernels": [name for name, _ in records["kernel"]],
@@ -64,7 +65,8 @@ def show(report: dict[str, Any]) -> Iterator[str]:
     yield "Inputs:"
     yield from _aligned(report["inputs"], "name", "type", "shape")
     if report["unsupported"]:
-        yield "Unsupported operations, which HETERO:NVIDIA,CPU runs on the CPU:"
+        advice = ", which HETERO:NVIDIA,CPU runs on the CPU" if report["hetero_helps"] else ""
+        yield f"Unsupported operations{advice}:"
         yield from _aligned(report["unsupported"], "type", "version", "name", "reason")
     elif report["deciding_inputs"]:
         names = ", ".join(report["deciding_inputs"])

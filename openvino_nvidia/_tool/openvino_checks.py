@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from openvino_nvidia._tool import Failure
+from openvino_nvidia._tool import Failure, NotCheckable
 from openvino_nvidia._tool.plugin import ask
 
 
@@ -50,8 +50,17 @@ def _copies_on_library_path() -> list[Path]:
     return [path for folder in folders for path in sorted(Path(folder).glob("libopenvino.so*"))]
 
 
+def _own_library() -> Path:
+    try:
+        from openvino_nvidia._library import own_library
+
+        return own_library()
+    except Exception as error:
+        raise NotCheckable from error
+
+
 def registration() -> Iterator[str]:
-    from openvino_nvidia._library import own_library
+    own = _own_library()
     from openvino_nvidia._plugins_xml import PluginsXml
     from openvino_nvidia._registration import DEVICE
 
@@ -62,19 +71,15 @@ def registration() -> Iterator[str]:
     yield f"{xml.path} names {library}"
     if not library.exists():
         raise Failure("That library does not exist.", "Run `openvino-nvidia register`.")
-    if not library.samefile(own_library()):
+    if not library.samefile(own):
         raise Failure(
-            f"That is not this package's plugin, {own_library()}.",
+            f"That is not this package's plugin, {own}.",
             "Run `openvino-nvidia register --force`.",
         )
 
 
 def plugin() -> Iterator[str]:
-    import openvino as ov
-
-    from openvino_nvidia._library import own_library
-
-    library = own_library()
+    library = _own_library()
     try:
         ctypes.CDLL(str(library))
     except OSError as error:
@@ -83,7 +88,7 @@ def plugin() -> Iterator[str]:
             f"Install any library that is named there, or build the plugin for this system: run "
             f"`{sys.executable} -m pip install --force-reinstall --no-deps .` in the checkout.",
         ) from error
-    version = ov.Core().get_versions("NVIDIA")["NVIDIA"].build_number
-    yield f"version {version}, for CUDA {ask('cuda_major')['major'][0][0]}"
+    version, cuda = ask("build")["build"][0]
+    yield f"version {version}, for CUDA {cuda}"
     prebuilt = sorted(path.stem for path in library.parent.glob("kernels/*.cubin"))
     yield f"prebuilt kernels: {', '.join(prebuilt) or 'none'}"

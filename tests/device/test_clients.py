@@ -25,12 +25,12 @@ from support.device import (
 )
 
 
-def test_hetero_splits_a_model_between_the_gpu_and_the_cpu(simulator):
+def test_hetero_splits_a_model_between_the_gpu_and_the_cpu(meter):
     compiled = core().compile_model(with_unsupported_middle(), "HETERO:NVIDIA,CPU", STRICT)
     assert sorted(compiled.get_property("EXECUTION_DEVICES")) == ["CPU", "NVIDIA.0"]
-    x, before = random(2, WIDTH), simulator.counters()
+    x, before = random(2, WIDTH), meter.counters()
     scaled, text = compiled([x, np.array(["ab", "cdefg"])]).to_tuple()
-    assert (simulator.counters() - before).graph_launches > 0
+    assert (meter.counters() - before).graph_launches > 0
     assert_close([scaled], np.cos(expected(x) * [[2], [5]]))
     assert list(text) == ["ab", "cdefg"]
 
@@ -47,21 +47,21 @@ def test_a_model_split_by_hetero_is_exported_and_imported():
 
 @pytest.mark.parametrize("rows", [2, -1])
 @pytest.mark.parametrize("device", ["AUTO:NVIDIA,CPU", "MULTI:NVIDIA"])
-def test_auto_runs_on_the_gpu(simulator, device, rows):
+def test_auto_runs_on_the_gpu(meter, device, rows):
     compiled = core().compile_model(network(rows), device, NO_FALLBACK)
-    used = used_by(simulator, lambda: assert_computes(compiled))
+    used = used_by(meter, lambda: assert_computes(compiled))
     assert used.copied_bytes == 2 * 2 * WIDTH * 4
     assert [name[:6] for name in compiled.get_property("EXECUTION_DEVICES")] == ["NVIDIA"]
 
 
-def test_batch_runs_four_requests_as_one_launch(simulator):
+def test_batch_runs_four_requests_as_one_launch(meter):
     compiled = core().compile_model(network(1), "BATCH:NVIDIA(4)", {"AUTO_BATCH_TIMEOUT": 2000})
     queue = ov.AsyncInferQueue(compiled, 4)
-    x, before = random(4, WIDTH), simulator.counters()
+    x, before = random(4, WIDTH), meter.counters()
     for row in x:
         queue.start_async(row[None])
     queue.wait_all()
-    assert (simulator.counters() - before).graph_launches == 1
+    assert (meter.counters() - before).graph_launches == 1
     results = np.concatenate([request.get_output_tensor().data for request in queue])
     assert_close([results], expected(x), 1e-3)
 
@@ -144,7 +144,7 @@ def test_the_stock_benchmark_app(tmp_path, rows, options, printed):
         assert re.search(r'execTimeMcs="\d+"', (tmp_path / "steps.xml").read_text())
 
 
-def test_a_new_request_for_each_call_of_a_cached_onnx_model(simulator, tmp_path):
+def test_a_new_request_for_each_call_of_a_cached_onnx_model(meter, tmp_path):
     graph = onnx.parser.parse_graph(
         "g (float[2,16] x) => (float[2,16] y) { p = MatMul(x, w) y = Sin(p) }"
     )
@@ -152,19 +152,20 @@ def test_a_new_request_for_each_call_of_a_cached_onnx_model(simulator, tmp_path)
     path = tmp_path / "détecteur 1.onnx"
     onnx.save(onnx.helper.make_model(graph), path)
     for warm in (False, True):
-        own, before = ov.Core(), simulator.counters()
+        own, before = ov.Core(), meter.counters()
         own.set_property({"CACHE_DIR": str(tmp_path / "the cache é")})
         compiled = own.compile_model(str(path), "NVIDIA")
         assert compiled.get_property("LOADED_FROM_CACHE") == warm
-        assert ((simulator.counters() - before).programs_compiled == 0) == warm
+        compiles = (meter.counters() - before).programs_compiled
+        assert compiles == 0 if warm else compiles > 0
 
-        outputs, before = [], simulator.counters()
+        outputs, before = [], meter.counters()
         for seed in range(5):
             request = compiled.create_infer_request()
             request.infer(random(2, WIDTH, seed=seed))
             outputs.append(request.get_output_tensor(0).data)
             del request
-        used = simulator.counters() - before
+        used = meter.counters() - before
         gc.collect()
         assert_close(outputs, [np.sin(random(2, WIDTH, seed=k) @ WEIGHTS) for k in range(5)], 1e-2)
         assert used.device_allocations == used.pinned_allocations == used.streams_created == 0
@@ -190,7 +191,7 @@ def attended(tokens):
         (attended, [0, 1], lambda between: (between(1, 3), between(1, 40), WIDTH)),
     ],
 )
-def test_2000_random_shapes_compile_nothing_and_memory_levels_off(simulator, function, axes, draw):
+def test_2000_random_shapes_compile_nothing_and_memory_levels_off(meter, function, axes, draw):
     generator = np.random.default_rng(0)
     model = build(function, random(*draw(generator.integers)), dynamic=axes)
     compiled, reference = compile_on_gpu(model), core().compile_model(model, "CPU", STRICT)
@@ -200,7 +201,7 @@ def test_2000_random_shapes_compile_nothing_and_memory_levels_off(simulator, fun
         result = compiled(x)[0]
         if call % 100 == 0:
             assert_close([result], reference(x)[0], 1e-4)
-        levels.append(simulator.counters())
+        levels.append(meter.counters())
     assert (levels[-1] - levels[3]).programs_compiled == 0
     assert (levels[-1] - levels[0]).device_allocations < 20
     late = levels[-1] - levels[1500]

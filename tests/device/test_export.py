@@ -59,11 +59,11 @@ def test_an_export_holds_the_model_as_ir(export):
 
 
 @pytest.mark.parametrize("read", [from_stream, from_tensor])
-def test_an_import_compiles_nothing_and_can_be_exported_again(simulator, export, read):
-    before = simulator.counters()
+def test_an_import_compiles_nothing_and_can_be_exported_again(meter, export, read):
+    before = meter.counters()
     imported = read(exported(read(export)))
     assert_computes(imported, 7, tolerance=1e-6)
-    assert (simulator.counters() - before).programs_compiled == 0
+    assert (meter.counters() - before).programs_compiled == 0
     assert (imported.input().names, imported.output().names) == ({"x"}, {"y"})
     assert imported.get_property("NETWORK_NAME") == "network"
     assert not imported.get_property("LOADED_FROM_CACHE")
@@ -93,15 +93,15 @@ def test_an_import_keeps_the_precision_unless_told_otherwise():
         ]
 
 
-def test_a_model_compiled_on_demand_exports_the_kernels_that_it_has(simulator):
+def test_a_model_compiled_on_demand_exports_the_kernels_that_it_has(meter):
     compiled, x = compile_on_gpu(axes_from_input()), random(3, 4)
     assert_close(from_stream(exported(compiled))([x, [0]]).to_tuple(), x.sum(0))
     compiled([x, [0]])
     imported = from_stream(exported(from_stream(exported(compiled))))
     for axis, compiles in ((0, 0), (1, 1)):
-        before = simulator.counters()
+        before = meter.counters()
         assert_close(imported([x, [axis]]).to_tuple(), x.sum(axis))
-        assert (simulator.counters() - before).programs_compiled == compiles
+        assert (meter.counters() - before).programs_compiled == compiles
 
 
 def test_an_import_keeps_the_models_states():
@@ -121,10 +121,10 @@ def test_the_kept_export_of_version_1_opens():
 
 
 @pytest.mark.parametrize("kernels", [b"", b"sm_90 openvino-nvidia 99.0\nanything at all"])
-def test_kernels_of_another_release_are_compiled_again(simulator, export, kernels):
+def test_kernels_of_another_release_are_compiled_again(meter, export, kernels):
     sections = split(export) | {"kernels": kernels}
     sections["settings"] += b"A_LATER_SETTING=1\n"
-    used = used_by(simulator, lambda: assert_computes(from_stream(join(sections))))
+    used = used_by(meter, lambda: assert_computes(from_stream(join(sections))))
     assert used.programs_compiled > 0
 
 
@@ -135,12 +135,12 @@ def test_an_export_opens_on_another_gpu_even_one_without_its_precision(simulator
         for path in Path(sys.argv[1]).iterdir():
             assert_computes(core().import_model(path.read_bytes(), "NVIDIA"), tolerance=1e-6)
     """
-    run_script(script, tmp_path, SIMULATOR_TURING="1")
+    run_script(script, tmp_path, SIMULATOR_ARCHITECTURE="75")
 
 
 @pytest.mark.parametrize("read", [from_stream, from_tensor])
-def test_a_truncated_or_altered_export_is_refused_before_any_of_it_is_used(simulator, export, read):
-    before = simulator.calls()
+def test_a_truncated_or_altered_export_is_refused_before_any_of_it_is_used(meter, export, read):
+    before = meter.calls()
     for position in [*range(1, 60), *range(60, len(export), 37), *range(len(export))[-5:]]:
         with pytest.raises(RuntimeError, match="truncated"):
             read(export[:position])
@@ -149,7 +149,7 @@ def test_a_truncated_or_altered_export_is_refused_before_any_of_it_is_used(simul
         reason = "not an export" if position < 8 else "version" if position < 12 else "damaged"
         with pytest.raises(RuntimeError, match=reason):
             read(bytes(altered))
-    assert (simulator.calls() - before).keys() <= {
+    assert (meter.calls() - before).keys() <= {
         "cuInit",
         "cuDeviceGetCount",
         "cuDriverGetVersion",
@@ -168,13 +168,13 @@ def compile_cached(folder, config=None, **core_settings):
 
 
 @pytest.mark.parametrize("mmap", [False, True])
-def test_a_warm_start_compiles_nothing_and_takes_its_own_settings(simulator, tmp_path, mmap):
+def test_a_warm_start_compiles_nothing_and_takes_its_own_settings(meter, tmp_path, mmap):
     cold = compile_cached(tmp_path, {"NUM_STREAMS": 3})
     assert not cold.get_property("LOADED_FROM_CACHE")
-    before = simulator.counters()
+    before = meter.counters()
     warm = compile_cached(tmp_path, {"PERF_COUNT": True}, ENABLE_MMAP=mmap)
     assert_computes(warm, 9)
-    assert (simulator.counters() - before).programs_compiled == 0
+    assert (meter.counters() - before).programs_compiled == 0
     names = ("LOADED_FROM_CACHE", "NUM_STREAMS", "PERF_COUNT")
     assert [warm.get_property(name) for name in names] == [True, 1, True]
     (blob,) = tmp_path.iterdir()

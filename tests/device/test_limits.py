@@ -6,14 +6,15 @@ from device.test_export import exported, from_stream, split
 from support import assert_close, compile_on_gpu, random
 from support.device import WIDTH, expected, network, run_script
 
-# Once the driver has started: a gigabyte more of address space, and a minute of the CPU.
+# Once the driver has started: a gigabyte more of memory, and a minute of the CPU. The cap is not on
+# address space, of which a real driver reserves far more than it uses.
 CAPPED = """
     import resource
     from operations.test_control import branch
 
     assert_computes(compile_on_gpu(network()))
-    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**30, resource.RLIM_INFINITY))
+    mapped = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (mapped + 2**30, resource.RLIM_INFINITY))
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     def chain(step, length, shape):

@@ -47,7 +47,7 @@ def test_the_properties_report_what_the_driver_has_given_out(simulator):
     assert given_out() == (0, 0)
 
 
-def test_1000_cycles_of_compile_run_and_drop_leave_nothing(simulator):
+def test_1000_cycles_of_compile_run_and_drop_leave_nothing(meter):
     script = """
         import ctypes, time
 
@@ -71,7 +71,7 @@ def test_1000_cycles_of_compile_run_and_drop_leave_nothing(simulator):
 
         cycles(50)
         before = host_resources()
-        with leaving_nothing(simulator):
+        with leaving_nothing(meter):
             cycles(1000)
         # Threads end in their own time.
         deadline = time.monotonic() + 30
@@ -83,15 +83,15 @@ def test_1000_cycles_of_compile_run_and_drop_leave_nothing(simulator):
     run_script(script)
 
 
-def test_release_memory_keeps_only_the_latest_program(simulator):
+def test_release_memory_keeps_only_the_latest_program(meter):
     compiled, x = compile_on_gpu(axes_from_input()), random(3, 4)
     compiled([x, [0]])
     compiled([x, [1]])
     compiled.release_memory()
     for axis, compiles in ((1, 0), (0, 1)):
-        before = simulator.counters()
+        before = meter.counters()
         assert_close(compiled([x, [axis]]).to_tuple(), x.sum(axis))
-        assert (simulator.counters() - before).programs_compiled == compiles
+        assert (meter.counters() - before).programs_compiled == compiles
 
 
 def test_the_limit_refuses_what_is_past_it_and_gives_up_headroom_first():

@@ -9,7 +9,18 @@ import openvino.properties.hint as hints
 import pytest
 
 from openvino_nvidia.properties import number_of_cuda_graphs, operation_benchmark, use_cuda_graph
-from support import BF16, F16, STRICT, compile_on_gpu, core, random, relative_error, steps
+from simulator import control
+from support import (
+    BF16,
+    F16,
+    STRICT,
+    compile_on_gpu,
+    core,
+    has_tensor_cores,
+    random,
+    relative_error,
+    steps,
+)
 from support.device import CHECKOUT, WIDTH, assert_computes, expected, network, used_by
 
 THROUGHPUT = hints.PerformanceMode.THROUGHPUT
@@ -130,22 +141,23 @@ def test_the_hints_choose_the_number_of_streams(config, streams):
 
 
 @pytest.mark.parametrize("graphs", [False, True])
-def test_use_cuda_graph_decides_how_work_is_launched(simulator, graphs):
+def test_use_cuda_graph_decides_how_work_is_launched(meter, graphs):
     compiled = compile_on_gpu(network(-1), {use_cuda_graph: graphs})
     assert compiled.get_property(number_of_cuda_graphs) == 0
     for rows in (3, 3, 2, 2):
         assert_computes(compiled, rows)
     assert compiled.get_property(number_of_cuda_graphs) == 2 * graphs
-    used = used_by(simulator, lambda: assert_computes(compiled))
+    used = used_by(meter, lambda: assert_computes(compiled))
     launches = used.graph_launches, used.kernel_launches, used.library_calls
     assert launches == ((1, 0, 0) if graphs else (0, 1, 1))
 
 
 @pytest.mark.parametrize("benchmark", [False, True])
-def test_operation_benchmark_times_candidates_once_for_each_shape(simulator, benchmark):
+def test_operation_benchmark_times_candidates_once_for_each_shape(meter, benchmark):
     compiled = compile_on_gpu(network(-1), {operation_benchmark: benchmark})
-    assert (used_by(simulator, lambda: assert_computes(compiled)).event_records > 0) == benchmark
-    assert used_by(simulator, lambda: assert_computes(compiled)).event_records == 0
+    timings = used_by(meter, lambda: assert_computes(compiled)).event_records
+    assert timings > 0 if benchmark else timings == 0
+    assert used_by(meter, lambda: assert_computes(compiled)).event_records == 0
 
 
 @pytest.mark.parametrize(
@@ -157,8 +169,10 @@ def test_operation_benchmark_times_candidates_once_for_each_shape(simulator, ben
         (BF16, "bf16", 1e-3, 3e-2),
     ],
 )
-def test_the_precision_settings_change_the_arithmetic(simulator, config, precision, least, most):
+def test_the_precision_settings_change_the_arithmetic(config, precision, least, most):
     compiled, x = compile_on_gpu(network(), config), random(2, WIDTH)
+    # A real library may use more precision than it is allowed to drop to.
+    least *= control.is_active() and has_tensor_cores()
     assert least <= relative_error(compiled(x)[0], expected(x)) < most
     products = [step for step in steps(compiled) if step["layerType"] == "MatMul"]
     assert [step["runtimePrecision"] for step in products] == [precision]

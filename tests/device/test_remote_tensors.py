@@ -16,7 +16,7 @@ from support.gpu_arrays import Consumed, GpuArray, to_host
 
 
 @pytest.fixture
-def cuda(simulator):
+def cuda():
     with Cuda() as client:
         yield client
         client.wait()
@@ -103,7 +103,7 @@ def test_dlpack_arrays_go_in_and_out_in_stream_order(cuda, dynamic):
     assert_close([to_host(cuda, result) for result in results], [expected(x) for x in inputs])
 
 
-def test_given_outputs_cost_no_allocation_and_nothing_visits_the_host(simulator, cuda, dynamic):
+def test_given_outputs_cost_no_allocation_and_nothing_visits_the_host(meter, cuda, dynamic):
     request, x = dlpack.Request(dynamic), random(4, WIDTH)
     source = GpuArray(cuda, x)
     for _ in range(2):
@@ -111,22 +111,22 @@ def test_given_outputs_cost_no_allocation_and_nothing_visits_the_host(simulator,
         target = GpuArray(cuda, np.zeros_like(x))
         assert request.infer([source], [target]) == [target]
         assert_close([target.numpy()], expected(x))
-    used = used_by(simulator, lambda: request.infer([source], [target]))
+    used = used_by(meter, lambda: request.infer([source], [target]))
     assert (used.graph_launches, used.device_allocations, used.stream_waits) == (1, 0, 1)
     # Both copies are on the device, and the graph holds none.
-    before = simulator.calls()
+    before = meter.calls()
     request.infer([source], [target])
-    assert (simulator.calls() - before)["cuMemcpyDtoDAsync"] == used.copies == 2
+    assert (meter.calls() - before)["cuMemcpyDtoDAsync"] == used.copies == 2
 
 
-def test_a_result_lives_until_its_consumer_has_finished_with_it(simulator, cuda, dynamic):
+def test_a_result_lives_until_its_consumer_has_finished_with_it(meter, cuda, dynamic):
     request, x = dlpack.Request(dynamic), random(4, WIDTH)
     consumed = Consumed(cuda, request.infer([x])[0])
     del request
     gc.collect()
     pinned = cuda.pinned(x.nbytes)
     cuda.copy("DtoH", pinned.ctypes, consumed.address, x.nbytes)
-    assert used_by(simulator, consumed.delete).live_device_bytes == -x.nbytes
+    assert used_by(meter, consumed.delete).live_device_bytes == -x.nbytes
     cuda.wait()
     assert_close([pinned.view(np.float32).reshape(x.shape)], expected(x))
 

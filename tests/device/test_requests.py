@@ -9,6 +9,7 @@ import openvino as ov
 import openvino.opset16 as ops
 import pytest
 
+from simulator.control import Counters
 from support import assert_close, build, compile_on_gpu, random
 from support.device import (
     WIDTH,
@@ -45,21 +46,20 @@ def test_asynchronous_and_synchronous_results_are_the_same_bits(static):
 
 
 @pytest.mark.parametrize("rows", [2, -1])
-def test_a_repeated_inference_is_one_graph_launch(simulator, rows):
+def test_a_repeated_inference_is_one_graph_launch(meter, rows):
     request = compile_on_gpu(network(rows)).create_infer_request()
     # A static model is ready when it is compiled.
     for _ in range(2 if rows < 0 else 0):
         assert_computes(request.infer)
-    used = used_by(simulator, lambda: assert_computes(request.infer, seed=1))
-    work = {name: count for name, count in vars(used).items() if count}
-    assert work == {"graph_launches": 1, "copies": 2, "copied_bytes": 256, "stream_waits": 1}
+    used = used_by(meter, lambda: assert_computes(request.infer, seed=1))
+    assert used == Counters(graph_launches=1, copies=2, copied_bytes=256, stream_waits=1)
 
 
-def test_a_second_shape_compiles_nothing(simulator, dynamic):
-    before = simulator.counters()
+def test_a_second_shape_compiles_nothing(meter, dynamic):
+    before = meter.counters()
     for rows in (3, 1, 40, 3, 0):
         assert_computes(dynamic, rows)
-    assert (simulator.counters() - before).programs_compiled == 0
+    assert (meter.counters() - before).programs_compiled == 0
 
 
 def test_an_invalidated_capture_runs_uncaptured_and_is_tried_again(simulator):
@@ -79,9 +79,9 @@ def test_a_turing_card_runs_f32_and_f16_and_refuses_bf16(simulator):
         assert_computes(compile_on_gpu(network(), {}), tolerance=1e-6)
         assert_computes(compile_on_gpu(network(), F16))
         with pytest.raises(RuntimeError, match="bf16 needs a GPU of compute capability 8.0"):
-            compile_on_gpu(network(), BF16)
+            core().compile_model(network(), "NVIDIA", BF16)
     """
-    run_script(script, SIMULATOR_TURING="1")
+    run_script(script, SIMULATOR_ARCHITECTURE="75")
 
 
 @pytest.mark.parametrize(
@@ -161,27 +161,27 @@ def test_a_failed_call_is_named_and_the_request_recovers(simulator, static, call
     assert_computes(request.infer)
 
 
-def test_an_input_that_decides_the_structure_compiles_once_for_each_value(simulator):
+def test_an_input_that_decides_the_structure_compiles_once_for_each_value(meter):
     compiled, x = compile_on_gpu(axes_from_input()), random(3, 4)
     for axis, compiles in ((0, 1), (1, 1), (0, 0)):
-        before = simulator.counters()
+        before = meter.counters()
         assert_close(compiled([x, [axis]]).to_tuple(), x.sum(axis))
-        assert (simulator.counters() - before).programs_compiled == compiles
+        assert (meter.counters() - before).programs_compiled == compiles
 
 
-def test_release_memory_frees_all_but_the_weights_and_destruction_frees_the_rest(simulator):
+def test_release_memory_frees_all_but_the_weights_and_destruction_frees_the_rest(meter):
     gc.collect()
-    start = simulator.counters()
+    start = meter.counters()
     compiled = compile_on_gpu(network(-1))
-    weights = (simulator.counters() - start).live_device_bytes
+    weights = (meter.counters() - start).live_device_bytes
     assert_computes(compiled, 100)
     compiled.release_memory()
-    left = simulator.counters() - start
+    left = meter.counters() - start
     assert (left.live_device_bytes, left.live_pinned_bytes) == (weights, 0)
     assert_computes(compiled, 100)
     del compiled
     gc.collect()
-    left = simulator.counters() - start
+    left = meter.counters() - start
     assert (left.live_device_bytes, left.live_pinned_bytes, left.live_handles) == (0, 0, 0)
 
 

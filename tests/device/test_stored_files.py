@@ -61,12 +61,12 @@ def test_a_read_only_cache_is_read_and_left_alone(tmp_path):
     assert {blob: blob.read_bytes() for blob in tmp_path.iterdir()} == before
 
 
-def test_kernels_in_a_cache_that_anyone_can_write_are_compiled_again(simulator, tmp_path):
+def test_kernels_in_a_cache_that_anyone_can_write_are_compiled_again(meter, tmp_path):
     compile_cached(tmp_path)
     for mode, compiles in ((0o755, False), (0o1777, True)):
         tmp_path.chmod(mode)
-        used = used_by(simulator, lambda: assert_computes(compile_cached(tmp_path)))
-        assert bool(used.programs_compiled) == compiles
+        used = used_by(meter, lambda: assert_computes(compile_cached(tmp_path)))
+        assert used.programs_compiled > 0 if compiles else used.programs_compiled == 0
 
 
 @pytest.mark.parametrize("where", ["working directory", "any user can write"])
@@ -107,7 +107,7 @@ def mutated(text, generator):
     return text[: word.start()] + values[end % len(values)] + text[word.end() :]
 
 
-def test_a_forged_export_opens_or_is_refused_and_leaks_nothing(simulator):
+def test_a_forged_export_opens_or_is_refused_and_leaks_nothing(meter):
     """With right checksums, so that the readers behind them are reached."""
     sections = split(exported(compile_on_gpu(network(-1))))
     generator = np.random.default_rng(int(os.environ.get("FUZZ_SEED", "0")))
@@ -115,7 +115,7 @@ def test_a_forged_export_opens_or_is_refused_and_leaks_nothing(simulator):
     *lines, images = sections["kernels"].split(b"\n", 3)
     parts = sections | {"kernels": b"\n".join(lines[:2])}
     outcomes = set()
-    with leaving_nothing(simulator):
+    with leaving_nothing(meter):
         for number in range(int(os.environ.get("FUZZ_ROUNDS", "150"))):
             name = ("xml", "settings", "xml", "kernels", "weights")[number % 5]
             forged = mutated(parts[name], generator)

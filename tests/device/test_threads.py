@@ -77,7 +77,7 @@ def test_compile_infer_cancel_and_drop_from_many_threads():
     use_from_many_threads()
 
 
-def test_the_same_beside_a_thread_that_synchronizes_the_device(simulator):
+def test_the_same_beside_a_thread_that_synchronizes_the_device(meter):
     driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
     statuses = set()
 
@@ -90,13 +90,13 @@ def test_the_same_beside_a_thread_that_synchronizes_the_device(simulator):
             driver.cuDevicePrimaryCtxRelease_v2(0)
 
     assert_computes(compile_on_gpu(network(-1)))
-    with leaving_nothing(simulator):
+    with leaving_nothing(meter):
         use_from_many_threads(synchronize)
     capture_unsupported = 900
     assert statuses <= {0, capture_unsupported}
 
 
-def test_another_threads_capture_in_global_mode_is_left_intact(simulator):
+def test_another_threads_capture_in_global_mode_is_left_intact():
     def compile_infer_and_drop():
         compiled = compile_on_gpu(network(-1))
         for _ in range(3):

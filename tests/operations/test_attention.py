@@ -5,7 +5,7 @@ import openvino.opset16 as ops
 import pytest
 import torch
 
-from support import BF16, F16, STRICT, check, random, real, step_counts, steps
+from support import BF16, F16, STRICT, check, need_tensor_cores, random, real, step_counts, steps
 
 MODES = {"strict": (STRICT, 1e-5), "tf32": ({}, 3e-3), "f16": (F16, 3e-3), "bf16": (BF16, 3e-2)}
 LOWEST = np.finfo(np.float32).min
@@ -135,6 +135,7 @@ def implementation(compiled):
 
 
 def test_16_bit_attention_uses_tensor_cores():
+    need_tensor_cores()
     arrays = operands(40, 40)
     compiled = check(
         ops.scaled_dot_product_attention, arrays, reference(*arrays), config=F16, tolerance=3e-3
@@ -142,10 +143,12 @@ def test_16_bit_attention_uses_tensor_cores():
     assert implementation(compiled) == "attention_tensor_cores"
 
 
-def test_tensor_cores_that_disagree_with_the_plain_kernel_are_not_used(simulator):
+def test_tensor_cores_that_disagree_with_the_plain_kernel_are_not_used(simulator, capfd):
+    need_tensor_cores()
     arrays = operands(40, 40)
     with simulator.wrong_mma():
         compiled = check(
             ops.scaled_dot_product_attention, arrays, reference(*arrays), config=F16, tolerance=3e-3
         )
     assert implementation(compiled) == "attention_plain"
+    assert capfd.readouterr().err.count("warning: Attention runs without tensor cores") == 1

@@ -123,7 +123,7 @@ def test_a_loop_that_cannot_end_is_an_error():
 
 
 @pytest.mark.parametrize("backward", [False, True])
-def test_an_iterator_slices_and_concatenates(backward, simulator):
+def test_an_iterator_slices_and_concatenates(backward, meter):
     step = body(lambda x, total: [x + total], ([2, 1, 3], np.float32), ([2, 1, 3], np.float32))
     order = (-1, -1, 1, 0, 1) if backward else (0, 1, 1, -1, 1)
 
@@ -140,7 +140,7 @@ def test_an_iterator_slices_and_concatenates(backward, simulator):
     expected = np.flip(np.flip(x, 1).cumsum(1), 1) if backward else x.cumsum(1)
     compiled = compile_on_gpu(build(model, x, zero))
     for _ in range(3):
-        before = simulator.counters()
+        before = meter.counters()
         assert_close(compiled([x, zero]).to_tuple(), expected)
     # The host reads the trip count and the condition, and then waits only for the results.
-    assert (simulator.counters() - before).stream_waits == 3
+    assert (meter.counters() - before).stream_waits == 3

@@ -8,6 +8,8 @@ import numpy as np
 import openvino.opset16 as ops
 import pytest
 
+from openvino_nvidia._tool import Failure
+from openvino_nvidia._tool.plugin import ask
 from support import F16, STRICT, check, random, step_counts, steps
 
 INTERLEAVED = ("abcd,dbef->aecf", [(2, 3, 4, 5), (5, 3, 2, 3)])
@@ -18,6 +20,13 @@ def check_einsum(equation, shapes, dtype=np.float32, **options):
     wide = np.float64 if np.issubdtype(dtype, np.floating) else dtype
     expected = np.einsum(equation, *(array.astype(wide) for array in arrays))
     return check(lambda *inputs: ops.einsum(list(inputs), equation), arrays, expected, **options)
+
+
+def need_cutensor():
+    try:
+        ask("open_library", "cuTENSOR")
+    except Failure:
+        pytest.skip("needs cuTENSOR")
 
 
 def implementations(compiled):
@@ -72,11 +81,13 @@ def test_a_strided_matmul_is_one_call_of_cublaslt():
     ],
 )
 def test_interleaved_axes_are_one_call_of_cutensor(dtype, config, tolerance):
+    need_cutensor()
     compiled = check_einsum(*INTERLEAVED, dtype, config=config, tolerance=tolerance)
     assert implementations(compiled) == ["cutensor"]
 
 
 def test_a_kernel_stands_in_where_cutensor_has_no_plan(simulator):
+    need_cutensor()
     with simulator.no_algorithms():
         check_einsum(*INTERLEAVED)
 

@@ -29,12 +29,12 @@ def test_one_compiled_model_takes_every_length():
             assert relative_error(got, parts(function(joined(x)))) < 2e-6, length
 
 
-def test_a_long_prime_length_is_not_quadratic(simulator):
+def test_a_long_prime_length_is_not_quadratic(meter):
     x = random(30011, 2)
     compiled = compile_on_gpu(build(lambda x: ops.dft(x, [0]), x))
-    before = simulator.counters()
+    before = meter.counters()
     assert relative_error(compiled(x)[0], parts(np.fft.fft(joined(x)))) < 2e-6
-    assert (simulator.counters() - before).kernel_launches < 2 * np.log2(len(x))
+    assert (meter.counters() - before).kernel_launches < 2 * np.log2(len(x))
 
 
 @both_shapes

@@ -118,18 +118,18 @@ def test_empty_tensors_pass_through():
         check(model, [a, b], [b, a, np.zeros(4), np.zeros((1, 4))], dynamic=dynamic)
 
 
-def test_a_shape_from_an_input_compiles_nothing(simulator):
+def test_a_shape_from_an_input_compiles_nothing(meter):
     compiled = compile_on_gpu(
         build(lambda x, s: ops.reshape(ops.relu(x), s, True), X, ints(1, 1, 1))
     )
-    before = simulator.counters()
+    before = meter.counters()
     for shape, meant in [
         ((0, -1, 2), (2, 30, 2)),
         ((4, 5, 6), (4, 5, 6)),
         ((-1, 0, 1), (40, 3, 1)),
     ]:
         assert_close(compiled([X, ints(*shape)]).to_tuple(), np.maximum(X, 0).reshape(meant))
-    assert (simulator.counters() - before).kernels_compiled == 0
+    assert (meter.counters() - before).kernels_compiled == 0
 
 
 def test_a_shape_from_computed_data_is_read_from_the_device():
@@ -145,13 +145,13 @@ def test_a_shape_from_computed_data_is_read_from_the_device():
         assert_close(compiled(x).to_tuple(), x[: (x > 0).sum()] * 2)
 
 
-def test_axes_from_an_input_compile_once_for_each_value(simulator):
+def test_axes_from_an_input_compile_once_for_each_value(meter):
     compiled = compile_on_gpu(build(ops.reduce_sum, X, ints(0)))
     compiles = []
     for axis in [0, 3, 0, 3]:
-        before = simulator.counters()
+        before = meter.counters()
         assert_close(compiled([X, ints(axis)]).to_tuple(), X.sum(axis))
-        compiles.append((simulator.counters() - before).kernels_compiled)
+        compiles.append((meter.counters() - before).kernels_compiled)
     assert compiles == [1, 1, 0, 0]
 
 

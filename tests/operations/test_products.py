@@ -8,7 +8,18 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from support import BF16, F16, STRICT, build, check, compile_on_gpu, random, relative_error
+from simulator import control
+from support import (
+    BF16,
+    F16,
+    STRICT,
+    build,
+    check,
+    compile_on_gpu,
+    has_tensor_cores,
+    random,
+    relative_error,
+)
 
 both = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
@@ -60,7 +71,7 @@ def test_matmul_with_bias_residual_and_relu(route):
     ids=["strict", "tf32", "f16", "bf16"],
 )
 @pytest.mark.parametrize("kind", ["matmul", "convolution"])
-def test_each_precision_has_its_error(kind, config, low, high, simulator):
+def test_each_precision_has_its_error(kind, config, low, high):
     x, w = random(2, 64, 8, 64), random(64, 64, 1, 1)
     if kind == "matmul":
         model, expected = (
@@ -73,6 +84,8 @@ def test_each_precision_has_its_error(kind, config, low, high, simulator):
         def model(x):
             return ops.convolution(x, w, [1, 1], [0, 0], [0, 0], [1, 1])
 
+    # A real library may use more precision than it is allowed to drop to.
+    low *= control.is_active() and has_tensor_cores()
     assert low <= relative_error(compile_on_gpu(build(model, x), config)(x)[0], expected) < high
 
 

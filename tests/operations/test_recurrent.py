@@ -134,12 +134,12 @@ def test_the_first_lstm_cell_has_peepholes_and_an_order_of_gates(coupled):
     )
 
 
-def test_a_sequence_is_one_matmul_and_one_launch_for_all_steps(simulator):
+def test_a_sequence_is_one_matmul_and_one_launch_for_all_steps(meter):
     launches = []
     for steps in (2, 9):
-        before = simulator.counters()
+        before = meter.counters()
         compiled = check_sequence("LSTM", 8, "bidirectional", [steps], steps)
-        launches.append((simulator.counters() - before).kernel_launches)
+        launches.append((meter.counters() - before).kernel_launches)
         assert step_counts(compiled)["MatMul"] == 1
     assert launches[0] == launches[1]
 

@@ -112,7 +112,7 @@ def test_an_upsampling_by_a_whole_factor_is_a_view():
     assert sum(step_counts(compiled).values()) == 1
 
 
-def test_new_sizes_and_scales_compile_nothing(simulator):
+def test_new_sizes_and_scales_compile_nothing(meter):
     def model(x, sizes, scales):
         return [
             ops.interpolate(x, t, "linear_onnx", m, axes=[2, 3])
@@ -129,10 +129,10 @@ def test_new_sizes_and_scales_compile_nothing(simulator):
 
     arrays, expected = case((1, 2, 5, 6), (7, 3), (1.5, 0.7))
     compiled = check(model, arrays, expected, dynamic=[2, 3])
-    before = simulator.calls()["nvrtcCompileProgram"]
+    before = meter.calls()["nvrtcCompileProgram"]
     arrays, expected = case((1, 2, 9, 4), (1, 11), (1.0, 2.25))
     assert_close(compiled(arrays).to_tuple(), expected)
-    assert simulator.calls()["nvrtcCompileProgram"] == before
+    assert meter.calls()["nvrtcCompileProgram"] == before
     with pytest.raises(RuntimeError, match="scale of axis 3 is out of range"):
         compiled([*arrays[:2], np.float32([1, np.nan])])
 

@@ -30,17 +30,17 @@ def test_top_k_is_stable_in_every_type(dtype):
     )
 
 
-def test_top_k_takes_any_shape_and_k_with_the_same_kernels(simulator):
+def test_top_k_takes_any_shape_and_k_with_the_same_kernels(meter):
     model = build(
         lambda x, k: ops.topk(x, k, -1, "max", "value"), random(1, 1), np.array(1), dynamic=True
     )
     compiled = compile_on_gpu(model)
-    before = simulator.calls()
+    before = meter.calls()
     sizes = [(70, 1, 1), (300, 5, 2), (2, 1024, 1024), (2, 1025, 1025), (3, 5000, 1500), (2, 3, 9)]
     for rows, length, k in [*sizes, (2, 7, 0), (0, 4, 2), (2, 0, 2)]:
         x = random(rows, length).round(1)
         assert_close(compiled([x, np.array(k)]).to_tuple(), top_k(x, k), 0)
-    assert (simulator.calls() - before)["nvrtcCompileProgram"] == 0
+    assert (meter.calls() - before)["nvrtcCompileProgram"] == 0
 
 
 def test_top_k_of_a_vocabulary():

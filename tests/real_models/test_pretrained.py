@@ -9,7 +9,16 @@ import numpy as np
 import openvino as ov
 import pytest
 
-from support import F16, STRICT, compile_on_gpu, core, random, relative_error, step_counts
+from support import (
+    F16,
+    STRICT,
+    compile_on_gpu,
+    core,
+    need_published,
+    random,
+    relative_error,
+    step_counts,
+)
 
 pytestmark = [pytest.mark.large, pytest.mark.models]
 
@@ -19,7 +28,7 @@ SENTENCES = ["translate English to German: The house is wonderful.", "A short on
 def load(kind, name, **options):
     import transformers
 
-    return getattr(transformers, kind).from_pretrained(name, **options)
+    return getattr(transformers, kind).from_pretrained(need_published(name), **options)
 
 
 def trace(network, inputs):
@@ -98,7 +107,7 @@ def test_t5(t5):
 
 
 @pytest.mark.parametrize("mode", ["INT8_ASYM", "INT4_ASYM", "NF4"])
-def test_t5_with_weights_compressed_by_nncf(t5, simulator, mode):
+def test_t5_with_weights_compressed_by_nncf(t5, meter, mode):
     import nncf
 
     model, _, calls = t5
@@ -109,9 +118,9 @@ def test_t5_with_weights_compressed_by_nncf(t5, simulator, mode):
     compare(model, lambda *arrays: on_cpu(list(arrays))[0], calls, tolerance=2e-3)
 
     constants = [op for op in model.get_ops() if op.get_type_name() == "Constant"]
-    before = simulator.counters()
+    before = meter.counters()
     compiled = compile_on_gpu(model)
-    held = (simulator.counters() - before).live_device_bytes
+    held = (meter.counters() - before).live_device_bytes
     print(f"{held} bytes on the device, {sum(op.get_byte_size() for op in constants)} in the model")
     assert compiled and held < 1.1 * sum(op.get_byte_size() for op in constants)
 
@@ -126,7 +135,9 @@ def resnet18():
         depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", num_labels=1000
     )
     network = transformers.ResNetForImageClassification(config)
-    weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    weights = load_file(
+        hf_hub_download(need_published("timm/resnet18.a1_in1k"), "model.safetensors")
+    )
     renamings = {
         r"^conv1": "resnet.embedder.embedder.convolution",
         r"^bn1": "resnet.embedder.embedder.normalization",
@@ -161,7 +172,7 @@ def test_minilm_quantized_by_onnx_runtime():
     import onnxruntime
     from huggingface_hub import hf_hub_download
 
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    path = hf_hub_download(need_published("Xenova/all-MiniLM-L6-v2"), "onnx/model_quantized.onnx")
     tokenizer = load("AutoTokenizer", "Xenova/all-MiniLM-L6-v2")
     session = onnxruntime.InferenceSession(path)
     names = [port.name for port in session.get_inputs()]

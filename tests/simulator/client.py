@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from typing import Any
@@ -72,9 +73,9 @@ class Cuda(contextlib.ExitStack):
         self.copy("DtoH", array.ctypes, address, array.nbytes)
         return array
 
-    def compile(self, source: str, architecture: int = 90) -> bytes:
-        headers, names = (c_char_p * 1)(b"#error not replaced"), (c_char_p * 1)(b"ptx.cuh")
-        program = self.create("nvrtcCreateProgram", None, source.encode(), None, 1, headers, names)
+    def compile(self, source: str, architecture: int = 0) -> bytes:
+        architecture = architecture or int(os.environ.get("SIMULATOR_ARCHITECTURE", "90"))
+        program = self.create("nvrtcCreateProgram", None, source.encode(), None, 0, None, None)
         self.callback(self.call, "nvrtcDestroyProgram", byref(program))
         options = (c_char_p * 2)(b"--std=c++17", b"--gpu-architecture=sm_%d" % architecture)
         self.call("nvrtcCompileProgram", program, len(options), options)

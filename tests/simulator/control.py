@@ -11,9 +11,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def is_active() -> bool:
+def is_loaded() -> bool:
     """Whether this process runs under tests/simulator/run."""
     return "SIMULATOR_BUILD" in os.environ
+
+
+def is_active() -> bool:
+    """The same, unless the simulator poses as a real card, to rehearse a run on one."""
+    return is_loaded() and not os.environ.get("SIMULATOR_POSE")
 
 
 def environment_without_simulator() -> dict[str, str]:
@@ -39,7 +44,8 @@ class Counters:
     pinned_allocations: int = 0
     live_device_bytes: int = 0
     live_pinned_bytes: int = 0
-    live_handles: int = 0  # of all four libraries
+    live_handles: int = 0  # of the driver and all four libraries, apart from the next
+    live_libraries: int = 0  # the handles from cublasLtCreate, cudnnCreate and cutensorCreate
     programs_compiled: int = 0  # by NVRTC, or by cuDNN at run time
     kernels_compiled: int = 0
     streams_created: int = 0
@@ -110,6 +116,39 @@ class Simulator:
             yield
         finally:
             self._library.simulator_switch(name.encode(), False)
+
+
+class Unknown:
+    """A count on a real GPU. Like `mock.ANY`, it meets whatever is expected of it."""
+
+    def _holds(self, _: object) -> bool:
+        return True
+
+    def _unknown(self, _: object) -> "Unknown":
+        return self
+
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _holds
+    __sub__ = __truediv__ = __getitem__ = _unknown
+
+    def keys(self) -> "Unknown":
+        return self
+
+    def __bool__(self) -> bool:
+        raise TypeError("an unknown count can only be compared")
+
+
+class Unmetered:
+    """The `meter` fixture on a real GPU, where a test runs without its counts."""
+
+    def counters(self) -> Counters:
+        return Counters(*[Unknown() for _ in dataclasses.fields(Counters)])
+
+    def calls(self) -> Unknown:
+        return Unknown()
+
+
+def meter() -> Simulator | Unmetered:
+    return Simulator() if is_active() else Unmetered()
 
 
 def take_violations() -> str:

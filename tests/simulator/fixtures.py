@@ -11,7 +11,7 @@ from .client import Cuda
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if not control.is_active():
+    if not control.is_loaded():
         return
     scratch = tempfile.TemporaryDirectory(prefix="simulator-")
     config.add_cleanup(scratch.cleanup)
@@ -23,7 +23,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if control.is_active() and (violations := control.take_violations()):
+    if control.is_loaded() and (violations := control.take_violations()):
         if report.failed:
             report.sections.append(("Violations on the simulator", violations))
         else:
@@ -41,6 +41,12 @@ def simulator() -> Iterator[control.Simulator]:
     instance = control.Simulator()
     yield instance
     instance.reset()
+
+
+@pytest.fixture
+def meter() -> control.Simulator | control.Unmetered:
+    """`counters()` and `calls()`, for a test that has more to check on a real GPU too."""
+    return control.meter()
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import functools
 import numpy as np
 import openvino as ov
 import openvino.opset16 as ops
+import pytest
 
 import openvino_nvidia  # noqa: F401
 
@@ -53,7 +54,30 @@ def build(function, *arrays, dynamic=False):
     return ov.Model(ports, parameters)
 
 
+def has_tensor_cores():
+    """Those of sm_80 and later, which take bf16 and TF32 too."""
+    return "BF16" in core().get_property("NVIDIA", "OPTIMIZATION_CAPABILITIES")
+
+
+def need_tensor_cores():
+    if not has_tensor_cores():
+        pytest.skip("needs a GPU of compute capability 8.0 or later")
+
+
+def need_published(name):
+    """Gives the name of a model on Hugging Face back, unless it is out of reach and not cached."""
+    import huggingface_hub
+
+    try:
+        huggingface_hub.hf_hub_download(name, "config.json")
+    except huggingface_hub.errors.LocalEntryNotFoundError:
+        pytest.skip(f"needs the network, for {name}")
+    return name
+
+
 def compile_on_gpu(model, config=STRICT):
+    if BF16.items() <= config.items():
+        need_tensor_cores()
     return core().compile_model(model, "NVIDIA", config)
 
 

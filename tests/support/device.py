@@ -65,10 +65,10 @@ def output_of(request):
     return request.get_output_tensor().data.copy()
 
 
-def used_by(simulator, action):
-    before = simulator.counters()
+def used_by(meter, action):
+    before = meter.counters()
     action()
-    return simulator.counters() - before
+    return meter.counters() - before
 
 
 def run(command, cwd=None, **environment):
@@ -87,28 +87,27 @@ def run(command, cwd=None, **environment):
 
 
 def run_script(script, *arguments, **environment):
-    """Runs Python in a new process, with this module's names and `simulator` at hand."""
+    """Runs Python in a new process, with this module's names, `meter` and `simulator` at hand."""
     if not control.is_active() and "simulator" in (script + str(environment)).lower():
         pytest.skip("needs the simulator: tests/simulator/run pytest")
     preamble = """
         import sys, pytest
-        from simulator.control import Simulator, is_active
         from support import *
         from support.device import *
-        simulator = Simulator() if is_active() else None
+        simulator = meter = control.meter()
     """
     source = textwrap.dedent(preamble) + textwrap.dedent(script)
     return run([sys.executable, "-c", source, *arguments], **environment)
 
 
 @contextlib.contextmanager
-def leaving_nothing(simulator, collect=True):
+def leaving_nothing(meter, collect=True):
     """Whatever the block makes and drops must return all its memory and handles."""
     if collect:
         gc.collect()
-    start = simulator.counters()
+    start = meter.counters()
     yield
     if collect:
         gc.collect()
-    left = simulator.counters() - start
+    left = meter.counters() - start
     assert (left.live_device_bytes, left.live_pinned_bytes, left.live_handles) == (0, 0, 0)

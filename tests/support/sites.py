@@ -1,5 +1,6 @@
 """A private copy of the installed packages, which a test may break."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -46,6 +47,10 @@ class Site:
             copy_function=os.symlink,
             ignore=shutil.ignore_patterns("plugins.xml", "openvino-20*", "include"),
         )
+        # The plugin looks for NVIDIA's wheels beside its own package.
+        for name in ["nvidia", "cutensor"]:
+            if wheels := importlib.util.find_spec(name):
+                (folder / name).symlink_to(next(iter(wheels.submodule_search_locations)))
         shutil.copytree(own_library().parent, self.package)
         shutil.copytree(Path(openvino_nvidia.__file__).parent, self.package, dirs_exist_ok=True)
 

@@ -63,10 +63,11 @@ Register Emitter::load(Value v, const Coordinates& at) {
     const std::string type = register_type(v.type()), address = pointer(v);
     const auto first = pack_position(position);
     if (!first)
-        return define(type, text("widen(", address, "[", index.print(position), "])"),
+        return define(type, text("widen(", address, "[", index.print_offset(position), "])"),
                       varies(position));
-    const Register pack = define(
-        "auto", text("load<", lanes_, ">(", address, " + ", index.print(*first), ")"), false);
+    const Register pack =
+        define("auto", text("load<", lanes_, ">(", address, " + ", index.print_offset(*first), ")"),
+               false);
     return define(type, "widen(" + pack.name + ".at[lane])", true);
 }
 
@@ -84,10 +85,11 @@ void Emitter::store(Value output, const Coordinates& at, const Register& data) {
     if (const auto first = pack_position(position)) {
         const Register pack = declare(text("Pack<", memory, ", ", lanes_, ">"), false);
         assign({pack.name + ".at", true}, element);
-        line(text("store(", address, " + ", index.print(*first), ", ", pack.name, ");"));
+        line(text("store(", address, " + ", index.print_offset(*first), ", ", pack.name, ");"));
     } else {
-        each_lane(varies(position),
-                  [&] { line(text(address, "[", index.print(position), "] = ", element, ";")); });
+        each_lane(varies(position), [&] {
+            line(text(address, "[", index.print_offset(position), "] = ", element, ";"));
+        });
     }
 }
 

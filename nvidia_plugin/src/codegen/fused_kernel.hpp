@@ -25,8 +25,8 @@ struct FusedKernel {
 /// The element counts that the kernel's index type must hold.
 std::vector<Expr> index_ranges(const Step& step);
 
-/// Leaves room for the threads that a grid has beyond the last element.
-constexpr int64_t largest_32_bit_range = INT32_MAX - 65536;
+/// Half of what the type holds, so that a position less its constant part fits it too.
+constexpr int64_t largest_32_bit_range = 1 << 30;
 
 FusedKernel generate(const Step& step, const Storage& storage, const LiveNumbers& live,
                      bool index_in_64_bits);

@@ -45,8 +45,9 @@ Launch FusedOperation::bind(Binder& binder) const {
         arguments.push_back(is_live ? binder.live_address(variant.table_positions[k])
                                     : binder.evaluate(number));
     }
-    return [kernel = variant.kernel, blocks = binder.evaluate(variant.generated.blocks), arguments,
-            stream = binder.stream.get()]() mutable { kernel->launch(blocks, arguments, stream); };
+    return {
+        [kernel = variant.kernel, blocks = binder.evaluate(variant.generated.blocks), arguments,
+         stream = binder.stream.get()]() mutable { kernel->launch(blocks, arguments, stream); }};
 }
 
 Launch bind_plain_form(Program& program, const Step& step, Binder& binder) {

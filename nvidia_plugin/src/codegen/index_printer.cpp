@@ -14,27 +14,27 @@ bool IndexPrinter::varies(const Expr& e) const {
 }
 
 std::string IndexPrinter::print(const Expr& e) { return print_sum(e, false); }
-std::string IndexPrinter::print_number(const Expr& e) { return print_sum(e, true); }
+std::string IndexPrinter::print_number(const Expr& e) { return "i64(" + print_sum(e, true) + ")"; }
 
 std::string IndexPrinter::print_sum(const Expr& e, bool as_number) {
     // Terms with the same indices share one coefficient.
-    std::map<Expr, Expr> coefficients;
+    std::map<Expr, std::vector<Term>> coefficients;
     if (e.constant_term() != 0 || e.is_constant())
-        coefficients[1] = e.constant_term();
+        coefficients[1] = {{e.constant_term(), {}}};
     for (const Term& term : e.terms()) {
         std::vector<AtomPtr> indexed, shaped;
         for (const AtomPtr& factor : term.factors)
             (factor->has_index ? indexed : shaped).push_back(factor);
-        Expr& coefficient = coefficients[product(indexed)];
-        coefficient = coefficient + Expr({{term.coefficient, shaped}}, 0);
+        coefficients[product(indexed)].push_back({term.coefficient, shaped});
     }
     std::string sum;
-    for (const auto& [indexed, coefficient] : coefficients) {
+    for (const auto& [indexed, terms] : coefficients) {
+        const Expr coefficient(terms, 0);
         std::string term =
             coefficient != 1 || indexed == 1 ? print_shape(coefficient, as_number) : "";
         for (const Term& only : indexed.terms())
             for (const AtomPtr& factor : only.factors)
-                term += text(term.empty() ? "" : " * ", as_number ? "i64(signed_t(" : "",
+                term += text(term.empty() ? "" : " * ", as_number ? "u64(signed_t(" : "",
                              print_atom(*factor), as_number ? "))" : "");
         sum += (sum.empty() ? "" : " + ") + term;
     }
@@ -56,9 +56,10 @@ std::string IndexPrinter::print_atom(const Atom& atom) {
 }
 
 std::string IndexPrinter::print_shape(const Expr& e, bool as_number) {
-    const char* type = as_number ? "i64(" : "index_t(";
+    const char* type = as_number ? "u64(" : "index_t(";
     if (e.is_constant())
-        return text(type, e.constant_term(), "ll)");
+        return e == INT64_MIN ? text(type, uint64_t(INT64_MIN), "ull)")
+                              : text(type, e.constant_term(), "ll)");
     if (!contains(arguments_, e))
         arguments_.push_back(e);
     return text(type, "n", std::find(arguments_.begin(), arguments_.end(), e) - arguments_.begin(),

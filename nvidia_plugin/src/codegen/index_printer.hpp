@@ -13,6 +13,9 @@ public:
     bool varies(const Expr& e) const;
 
     std::string print(const Expr& e);
+    /// For adding to a pointer. NVRTC moves a sum's constants into the address as if nothing had
+    /// wrapped, which holds only for the signed sum.
+    std::string print_offset(const Expr& e) { return "signed_t(" + print(e) + ")"; }
     /// As an i64, for a number that is tensor data rather than a position.
     std::string print_number(const Expr& e);
 

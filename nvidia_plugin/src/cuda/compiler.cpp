@@ -2,6 +2,7 @@
 
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <openvino/core/except.hpp>
 
 #include "cuda/libraries.hpp"
@@ -17,17 +18,36 @@ void check(nvrtcResult result, const char* call, const std::string& log = "") {
                        "\n", log);
 }
 
+/// The latest architecture that NVRTC knows and that is not later than the GPU's.
+int nearest_known(int architecture) {
+    int count = 0;
+    NVRTC_CALL(nvrtcGetNumSupportedArchs, &count);
+    std::vector<int> ascending(count);
+    NVRTC_CALL(nvrtcGetSupportedArchs, ascending.data());
+    const auto later = std::upper_bound(ascending.begin(), ascending.end(), architecture);
+    if (later == ascending.begin())
+        OPENVINO_THROW(nvrtc().path().string(), " no longer compiles for sm_", architecture,
+                       ". Install an older release of NVRTC.");
+    return *(later - 1);
+}
+
 } // namespace
 
-std::string compile_cubin(const std::string& source, const Includes& includes, int architecture) {
+std::string compile(const std::string& source, const Includes& includes, int architecture) {
+    const int known = nearest_known(architecture);
+    // Machine code also runs on the later minor versions of its major one.
+    const bool to_machine_code = known / 10 == architecture / 10;
     nvrtcProgram program;
     NVRTC_CALL(nvrtcCreateProgram, &program, source.c_str(), "kernels.cu", includes.names.size(),
                includes.texts.data(), includes.names.data());
     const Owned<nvrtcProgram> owner(
         program, [](nvrtcProgram p) { NVIDIA_FUNCTION(nvrtc, nvrtcDestroyProgram)(&p); });
 
-    const std::string target = "--gpu-architecture=sm_" + std::to_string(architecture);
-    const char* options[] = {target.c_str(), "--std=c++17"};
+    const std::string target = std::string("--gpu-architecture=") +
+                               (to_machine_code ? "sm_" : "compute_") + std::to_string(known);
+    // The compiler would fuse a multiplication into an addition in one place and not in another, so
+    // two passes over a row would disagree. Kernels that want a fused one call `fma`.
+    const char* options[] = {target.c_str(), "--std=c++17", "--fmad=false"};
     const nvrtcResult result =
         NVIDIA_FUNCTION(nvrtc, nvrtcCompileProgram)(program, std::size(options), options);
     size_t size = 0;
@@ -37,10 +57,12 @@ std::string compile_cubin(const std::string& source, const Includes& includes, i
         NVRTC_CALL(nvrtcGetProgramLog, program, log.data());
         check(result, "nvrtcCompileProgram", log.c_str());
     }
-    NVRTC_CALL(nvrtcGetCUBINSize, program, &size);
-    std::string cubin(size, '\0');
-    NVRTC_CALL(nvrtcGetCUBIN, program, cubin.data());
-    return cubin;
+    to_machine_code ? NVRTC_CALL(nvrtcGetCUBINSize, program, &size)
+                    : NVRTC_CALL(nvrtcGetPTXSize, program, &size);
+    std::string image(size, '\0');
+    to_machine_code ? NVRTC_CALL(nvrtcGetCUBIN, program, image.data())
+                    : NVRTC_CALL(nvrtcGetPTX, program, image.data());
+    return image;
 }
 
 } // namespace ov::nvidia_gpu::cuda

@@ -10,7 +10,8 @@ struct Includes {
     std::vector<const char*> texts;
 };
 
-/// Compiles with NVRTC, to machine code: an older driver would refuse a newer NVRTC's PTX.
-std::string compile_cubin(const std::string& source, const Includes& includes, int architecture);
+/// Compiles with NVRTC, to machine code: an older driver would refuse a newer NVRTC's PTX. A GPU of
+/// a generation that NVRTC does not know gets PTX, which its driver finishes.
+std::string compile(const std::string& source, const Includes& includes, int architecture);
 
 } // namespace ov::nvidia_gpu::cuda

@@ -4,6 +4,8 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "support/errors.hpp"
+
 namespace ov::nvidia_gpu::cuda {
 namespace {
 
@@ -127,29 +129,29 @@ void synchronize_device() {
     note_if_sticky(CUDA_FUNCTION(cuCtxSynchronize)(), "cuCtxSynchronize");
 }
 
-Owned<CUgraphExec> capture(CUstream stream, const std::function<void()>& enqueue) {
+Capture capture(CUstream stream, const std::function<void()>& enqueue) {
     const std::shared_lock lock(capturing, std::try_to_lock);
     if (!lock)
-        return {};
+        return {nullptr, "another thread was freeing a remote tensor"};
     CUDA_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    bool complete = true;
+    std::string failure;
     try {
         enqueue();
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
         // The caller goes on without a graph, and a real fault shows again then.
-        complete = false;
+        failure = reason_of(error);
     }
     CUgraph recorded = nullptr;
-    complete &= CUDA_FUNCTION(cuStreamEndCapture)(stream, &recorded) == CUDA_SUCCESS;
+    const CUresult ended = CUDA_FUNCTION(cuStreamEndCapture)(stream, &recorded);
     const Owned<CUgraph> graph(recorded, CUDA_FUNCTION(cuGraphDestroy));
-    if (!complete)
-        return {};
+    if (!failure.empty() || ended != CUDA_SUCCESS)
+        return {nullptr, failure.empty() ? describe(ended, "cuStreamEndCapture") : failure};
     CUgraphExec executable;
     const CUresult status = CUDA_FUNCTION(cuGraphInstantiateWithFlags)(&executable, graph.get(), 0);
     if (status == CUDA_ERROR_OUT_OF_MEMORY)
-        return {};
+        return {nullptr, describe(status, "cuGraphInstantiateWithFlags")};
     check(status, "cuGraphInstantiateWithFlags");
-    return {executable, CUDA_FUNCTION(cuGraphExecDestroy)};
+    return {{executable, CUDA_FUNCTION(cuGraphExecDestroy)}};
 }
 
 } // namespace ov::nvidia_gpu::cuda

@@ -102,8 +102,14 @@ float milliseconds_between(CUevent start, CUevent end);
 /// Waits for all work in the current context, at a time when none of our streams is capturing.
 void synchronize_device();
 
-/// What `enqueue` puts on the stream, as a graph. Null if the capture failed, as it does when
-/// another thread synchronizes the device meanwhile.
-Owned<CUgraphExec> capture(CUstream stream, const std::function<void()>& enqueue);
+struct Capture {
+    /// Null if the capture failed, as it does when another thread synchronizes the device
+    /// meanwhile.
+    Owned<CUgraphExec> graph;
+    std::string failure = {};
+};
+
+/// What `enqueue` puts on the stream, as a graph.
+Capture capture(CUstream stream, const std::function<void()>& enqueue);
 
 } // namespace ov::nvidia_gpu::cuda

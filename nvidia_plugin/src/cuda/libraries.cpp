@@ -2,9 +2,11 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <nvrtc.h>
 
 #include <openvino/core/except.hpp>
+#include <vector>
 
 namespace ov::nvidia_gpu::cuda {
 namespace {
@@ -54,6 +56,23 @@ Library open_nvrtc() {
     return library;
 }
 
+Library open_cudnn() {
+    // cuDNN aborts the process if it cannot find this.
+    cublas();
+    const Library library = open("cuDNN", cudnn_wheel);
+    // It opens its parts by their bare names, and would take another cuDNN's from LD_LIBRARY_PATH.
+    // The other parts need these two, so they come first.
+    const std::filesystem::path folder = library.path().parent_path();
+    std::vector<std::filesystem::path> parts{folder / "libcudnn_graph.so.9",
+                                             folder / "libcudnn_ops.so.9"};
+    for (const auto& entry : std::filesystem::directory_iterator(folder))
+        if (fnmatch("libcudnn_*.so.9", entry.path().filename().c_str(), 0) == 0)
+            parts.push_back(entry.path());
+    for (const auto& part : parts)
+        dlopen(part.c_str(), RTLD_NOW);
+    return library;
+}
+
 } // namespace
 
 const Library& driver() {
@@ -72,7 +91,7 @@ const Library& cublas() {
 }
 
 const Library& cudnn() {
-    static const Library library = open("cuDNN", cudnn_wheel);
+    static const Library library = open_cudnn();
     return library;
 }
 

@@ -19,8 +19,11 @@ std::atomic<const std::string*> sticky_error = nullptr;
 
 /// Those for which the driver's manual says that the process must be terminated and relaunched.
 bool is_sticky(CUresult status) {
-    switch (status) {
-    case CUDA_ERROR_CONTAINED:
+    // A newer driver gives these two, which the headers of CUDA 12.6 do not name.
+    constexpr int contained = 226, tensor_memory_leak = 721;
+    switch (int(status)) {
+    case contained:
+    case tensor_memory_leak:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
     case CUDA_ERROR_LAUNCH_TIMEOUT:
     case CUDA_ERROR_ASSERT:
@@ -30,7 +33,6 @@ bool is_sticky(CUresult status) {
     case CUDA_ERROR_INVALID_ADDRESS_SPACE:
     case CUDA_ERROR_INVALID_PC:
     case CUDA_ERROR_LAUNCH_FAILED:
-    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
     case CUDA_ERROR_MPS_CLIENT_TERMINATED:
     case CUDA_ERROR_EXTERNAL_DEVICE:
         return true;

@@ -102,6 +102,13 @@ Value softmax(Value x, const Axes& axes) {
     return weights / sum(weights, axes);
 }
 
+static Value without_library(Value product) {
+    Graph& graph = product.graph();
+    for (size_t layer : graph.current_origins)
+        graph.layers[layer].has_plain_product = true;
+    return plain_form(product);
+}
+
 Value matmul(Value a, Value b) {
     Graph& graph = a.graph();
     graph.require(equal(a.dim(-1), b.dim(-1)), "inner extents {} and {} differ",
@@ -113,7 +120,9 @@ Value matmul(Value a, Value b) {
     b = count(b_batch) == 1 ? reshape(b, matrix) : broadcast(b, join(batch, matrix));
     const Value result = graph.add(MatMul{}, {a, b}, a.type(), join(batch, {a.dim(-2), b.dim(-2)}));
     // An outer product is a map, which also keeps products of positions in f32.
-    return a.type().is_real() && a.dim(-1) != 1 ? result : plain_form(result);
+    if (a.dim(-1) == 1)
+        return plain_form(result);
+    return a.type().is_real() ? result : without_library(result);
 }
 
 Value convolve(Value x, Value filters, const Convolution& op, const Dims& output) {
@@ -131,7 +140,7 @@ Value convolve(Value x, Value filters, const Convolution& op, const Dims& output
     const Dims dims =
         join({x.dim(0)}, output, Dims{op.transposed ? filter_inputs : filters.dim(0)});
     const Value result = graph.add(op, {x, filters}, x.type(), dims);
-    return x.type().is_real() && x.type() != element::f64 ? result : plain_form(result);
+    return x.type().is_real() && x.type() != element::f64 ? result : without_library(result);
 }
 
 /// Keys or values whose heads repeat in runs, with each head once.

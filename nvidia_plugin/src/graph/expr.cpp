@@ -242,14 +242,17 @@ Expr operator*(const Expr& a, const Expr& b) {
 }
 
 Expr replace_atoms(const Expr& e, const std::function<Expr(const AtomPtr&)>& replacement) {
-    Expr sum = e.constant_term();
+    // Summed at once: the extent of a concatenation has a term for each of its parts.
+    std::vector<Term> terms;
+    int64_t constant = e.constant_term();
     for (const Term& term : e.terms()) {
         Expr replaced = term.coefficient;
         for (const AtomPtr& factor : term.factors)
             replaced = replaced * replacement(factor);
-        sum = sum + replaced;
+        terms.insert(terms.end(), replaced.terms().begin(), replaced.terms().end());
+        constant = add(constant, replaced.constant_term());
     }
-    return sum;
+    return Expr(std::move(terms), constant);
 }
 
 } // namespace ov::nvidia_gpu

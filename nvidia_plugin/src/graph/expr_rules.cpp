@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "graph/expr.hpp"
 
@@ -42,21 +43,25 @@ Division long_division(Expr dividend, const Expr& divisor) {
         return divide_by_constant(dividend, divisor.constant_term());
     const Term& lead = divisor.terms().front();
     const auto precedes = [](const AtomPtr& a, const AtomPtr& b) { return compare(*a, *b) < 0; };
-    Division result;
-    while (!dividend.is_constant()) {
-        const Term term = dividend.terms().front();
-        Term part{term.coefficient / lead.coefficient, {}};
+    Expr quotient;
+    std::vector<Term> rest;
+    for (size_t next = 0; next < dividend.terms().size();) {
+        const Term& term = dividend.terms()[next++];
+        Term factor{term.coefficient / lead.coefficient, {}};
         std::set_difference(term.factors.begin(), term.factors.end(), lead.factors.begin(),
-                            lead.factors.end(), std::back_inserter(part.factors), precedes);
-        const bool divides = term.coefficient % lead.coefficient == 0 &&
-                             part.factors.size() + lead.factors.size() == term.factors.size();
-        const Expr moved({divides ? part : term}, 0);
-        Expr& target = divides ? result.quotient : result.rest;
-        target = target + moved;
-        dividend = dividend - (divides ? moved * divisor : moved);
+                            lead.factors.end(), std::back_inserter(factor.factors), precedes);
+        if (term.coefficient % lead.coefficient != 0 ||
+            factor.factors.size() + lead.factors.size() != term.factors.size()) {
+            rest.push_back(term);
+            continue;
+        }
+        const Expr moved({factor}, 0);
+        const auto unseen = dividend.terms().begin() + (std::exchange(next, 0) - 1);
+        quotient = quotient + moved;
+        dividend =
+            Expr({unseen, dividend.terms().end()}, dividend.constant_term()) - moved * divisor;
     }
-    result.rest = result.rest + dividend;
-    return result;
+    return {quotient, Expr(std::move(rest), dividend.constant_term())};
 }
 
 bool provably_below(const Expr& x, const Expr& limit) {

@@ -132,7 +132,7 @@ void Graph::check(const Requirement& requirement, Evaluator& evaluate) const {
         const Layer& layer = layers[*requirement.origins.begin()];
         message = layer.type + " '" + layer.name + "': " + message;
     }
-    OPENVINO_THROW("The shapes do not fit the model. ", message, ".");
+    throw InvalidModel("The shapes do not fit the model. ", message, ".");
 }
 
 Values Graph::live() const {

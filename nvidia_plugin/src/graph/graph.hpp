@@ -6,6 +6,7 @@
 #include <set>
 
 #include "graph/primitives.hpp"
+#include "support/errors.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -62,6 +63,8 @@ using ValueSet = std::set<Value, ById>;
 struct Layer {
     std::string name;
     std::string type;
+    /// Whether it has a matmul or convolution in a type that no library takes.
+    bool has_plain_product = false;
 };
 
 /// A condition on shapes that a layer puts on the model's inputs.

@@ -93,7 +93,10 @@ private:
             const Value piece = joined.input(k);
             // A library call may not write to the block of memory that it reads.
             const bool reads_sibling =
-                piece.as<Convolution>() && contains(joined->inputs, piece.input(0));
+                std::any_of(piece->inputs.begin(), piece->inputs.end(), [&](Value operand) {
+                    return contains(joined->inputs, operand) ||
+                           contains(joined->inputs, base_of(operand));
+                });
             const bool stored_anyway =
                 is_opaque(piece) ? writes_anywhere(piece) && !reads_sibling
                                  : users_.at(piece).size() > 1 && !is_given(base_of(piece));

@@ -195,16 +195,16 @@ namespace expression {
 constexpr auto convert = "$0";
 /// The same, but never folded into the weights: what follows it is computed in every inference.
 constexpr auto unpack = "($0)";
-constexpr auto add = "$0 + $1";
-constexpr auto subtract = "$0 - $1";
-constexpr auto multiply = "$0 * $1";
+constexpr auto add = "add($0, $1)";
+constexpr auto subtract = "subtract($0, $1)";
+constexpr auto multiply = "multiply($0, $1)";
 constexpr auto divide = "divide($0, $1)";
 constexpr auto floor_divide = "floor_divide($0, $1)";
 constexpr auto floor_mod = "floor_mod($0, $1)";
 constexpr auto mod = "truncated_mod($0, $1)";
 constexpr auto minimum = "minimum($0, $1)";
 constexpr auto maximum = "maximum($0, $1)";
-constexpr auto negative = "-$0";
+constexpr auto negative = "negate($0)";
 constexpr auto abs = "absolute($0)";
 constexpr auto equal = "$0 == $1";
 constexpr auto not_equal = "$0 != $1";

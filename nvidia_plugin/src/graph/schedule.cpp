@@ -119,7 +119,10 @@ private:
         double reads = 0;
         for (const Site& site : sites) {
             const Step& step = steps_[site.step];
-            if (step.members.size() > most_members || (v->constant && !step.root->constant))
+            const bool is_full =
+                step.members.size() > most_members ||
+                operands_[site.step].size() + v->inputs.size() > most_kernel_inputs;
+            if (is_full || (v->constant && !step.root->constant))
                 return own.loads == 0 && own.operations <= 8;
             if (loses_its_row(v, site) || is_too_intricate(site.at))
                 return false;
@@ -204,6 +207,7 @@ private:
     void compute_at(Value v, Site site) {
         Step& step = steps_[site.step];
         step.members.push_back(v);
+        operands_[site.step].erase(v);
         if (is_opaque(v)) {
             for (Value input : v->inputs) {
                 stored_.insert(base_of(input));
@@ -253,6 +257,8 @@ private:
                 return;
             }
         sites_[v].push_back(site);
+        if (!v.as<Literal>() && !v.as<Formula>())
+            operands_[site.step].insert(v);
     }
 
     Expr fresh_index(const Expr& extent) { return Expr::index(next_index_++, extent); }
@@ -261,6 +267,8 @@ private:
     ValueMap<Cost> costs_;
     ValueMap<std::vector<Site>> sites_;
     ValueSet stored_;
+    /// For each step, what it reads and does not compute, as far as that is decided.
+    std::map<size_t, ValueSet> operands_;
     /// Last step first, until `run` reverses them.
     std::vector<Step> steps_;
     int next_index_ = 1000;

@@ -5,6 +5,9 @@
 
 namespace ov::nvidia_gpu {
 
+/// A kernel's parameters must fit 4 kB, and each tensor brings a pointer and a few extents.
+constexpr size_t most_kernel_inputs = 64;
+
 /// One kernel, library call or upload.
 struct Step {
     /// The result. A kernel has a thread for each few of its elements.

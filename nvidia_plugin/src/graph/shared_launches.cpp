@@ -24,6 +24,7 @@ std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
         if (step.root->constant) {
             joined.push_back(std::move(step));
         } else if (open && is_pointwise(step) && joined[*open].companions.size() + 1 < most_parts &&
+                   joined[*open].inputs.size() + step.inputs.size() <= most_kernel_inputs &&
                    std::none_of(step.inputs.begin(), step.inputs.end(), depends)) {
             Step& host = joined[*open];
             host.inputs.insert(step.inputs.begin(), step.inputs.end());

@@ -163,8 +163,8 @@ Dims broadcast_dims(const Dims& a, const Dims& b) {
 }
 
 Value broadcast(Value x, const Dims& dims) {
-    OPENVINO_ASSERT(x.rank() <= dims.size(), "rank ", x.rank(), " does not broadcast to rank ",
-                    dims.size());
+    require_valid(x.rank() <= dims.size(), "rank ", x.rank(), " does not broadcast to rank ",
+                  dims.size());
     Coordinates at = part(indices(dims), dims.size() - x.rank());
     for (size_t k = 0; k < x.rank(); ++k) {
         const Expr &from = x.dim(k), &to = dims[dims.size() - x.rank() + k];

@@ -74,10 +74,13 @@ AttentionOperation::AttentionOperation(Program& program, Value node, bool may_us
         live_position_ = program.live.add(changing);
 }
 
-void AttentionOperation::prepare(Stream& stream) {
+void AttentionOperation::prepare(Stream& stream, Log& log) {
     // A wrong idea of a fragment's layout could be the same in the kernel and in the simulator.
-    if (kernels_->tensor && !kernels_->compared && !twins_agree(stream))
+    if (kernels_->tensor && !kernels_->compared && !twins_agree(stream)) {
         kernels_->tensor = nullptr;
+        log.warn_once("Attention runs without tensor cores, which is slow, because that kernel's "
+                      "result differs from the plain one's on this GPU. Please report this.");
+    }
     kernels_->compared = true;
 }
 
@@ -146,16 +149,17 @@ Launch AttentionOperation::bind(Binder& binder) const {
                                        int(keys),
                                        float(node_.as<Attention>()->scale),
                                        live_position_ ? binder.live_address(*live_position_) : 0};
-    if (decode_ && queries <= most_decode_queries)
-        return [kernel = decode_, batch, arguments, stream = binder.stream.get()] {
-            launch(*kernel, 1, batch, arguments, stream);
-        };
-    return [kernels = *kernels_, batch, arguments, stream = binder.stream.get()] {
-        if (kernels.tensor)
-            launch(*kernels.tensor, tensor_attention_queries, batch, arguments, stream);
-        else
-            launch(*kernels.plain, plain_attention_queries, batch, arguments, stream);
+    const auto with = [&](const Kernel* kernel, int block_queries, const char* name) {
+        return Launch{[=, stream = binder.stream.get()] {
+                          launch(*kernel, block_queries, batch, arguments, stream);
+                      },
+                      name};
     };
+    if (decode_ && queries <= most_decode_queries)
+        return with(decode_, 1, "attention_decode");
+    return kernels_->tensor
+               ? with(kernels_->tensor, tensor_attention_queries, "attention_tensor_cores")
+               : with(kernels_->plain, plain_attention_queries, "attention_plain");
 }
 
 std::string AttentionOperation::implementation() const {

@@ -20,7 +20,7 @@ public:
 
     AttentionOperation(Program& program, Value node, bool may_use_tensor_cores, Shared& shared);
 
-    void prepare(Stream& stream) override;
+    void prepare(Stream& stream, Log& log) override;
     Launch bind(Binder& binder) const override;
     std::string implementation() const override;
 

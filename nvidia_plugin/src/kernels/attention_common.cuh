@@ -58,8 +58,9 @@ template <class Config, int BlockQueries> struct AttentionBlock {
         if constexpr (is_same<typename Config::Mask, NoMask>)
             return dot * args.scale;
         else
-            return dot * args.scale + widen(row<typename Config::Mask>(
-                                          mask, valid_query(query))[position * mask.column_stride]);
+            return fmaf(dot, args.scale,
+                        widen(row<typename Config::Mask>(
+                            mask, valid_query(query))[position * mask.column_stride]));
     }
 
     DEVICE f32 normaliser(f32 total) const {

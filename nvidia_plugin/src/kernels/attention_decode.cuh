@@ -37,13 +37,13 @@ template <class Config> DEVICE void decode_attention(const AttentionArguments& a
             f32 dot = 0.f;
 #pragma unroll
             for (int d = 0; d < 8; ++d)
-                dot += widen(query.at[d]) * widen(keys[n].at[d]);
+                dot = fmaf(widen(query.at[d]), widen(keys[n].at[d]), dot);
             const f32 score = block.score(reduce_row<Sum, width>(dot), block.first_query,
                                           first + n * groups + group);
             const f32 factor = softmax.raise(score), weight = softmax.weigh(score);
 #pragma unroll
             for (int d = 0; d < 8; ++d)
-                output[d] = output[d] * factor + weight * widen(values[n].at[d]);
+                output[d] = fmaf(weight, widen(values[n].at[d]), output[d] * factor);
         }
     }
 

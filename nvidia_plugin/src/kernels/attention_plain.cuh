@@ -39,7 +39,7 @@ template <class Config> DEVICE void plain_attention(const AttentionArguments& ar
         for (int d = 0; d < features; ++d)
 #pragma unroll
             for (int q = 0; q < warp_queries; ++q)
-                dots[q] += queries[first + q][d] * keys[lane][d];
+                dots[q] = fmaf(queries[first + q][d], keys[lane][d], dots[q]);
 #pragma unroll
         for (int q = 0; q < warp_queries; ++q) {
             const f32 score = block.score(dots[q], block.first_query + first + q, first_key + lane);
@@ -56,7 +56,8 @@ template <class Config> DEVICE void plain_attention(const AttentionArguments& ar
             for (int q = 0; q < warp_queries; ++q)
 #pragma unroll
                 for (int j = 0; j < lane_features; ++j)
-                    output[q][j] += weights[first + q][k] * values[k][j * 32 + lane];
+                    output[q][j] =
+                        fmaf(weights[first + q][k], values[k][j * 32 + lane], output[q][j]);
         __syncthreads();
     }
 

@@ -9,7 +9,7 @@ template <class T> struct alignas(2 * sizeof(T)) Complex {
 };
 
 template <class T> DEVICE Complex<T> operator*(Complex<T> a, Complex<T> b) {
-    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+    return {fma(a.re, b.re, -a.im * b.im), fma(a.re, b.im, a.im * b.re)};
 }
 
 template <class T> DEVICE Complex<T> conjugate(Complex<T> a) { return {a.re, -a.im}; }

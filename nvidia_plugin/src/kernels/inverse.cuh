@@ -39,7 +39,7 @@ DEVICE void invert(T* result, const T* input, void* scratch, i64 n) {
             T* const half =
                 place < remaining ? left + (column + 1 + place) : right + (place - remaining);
             if (row != column)
-                half[row * n] -= left[row * n + column] * half[column * n];
+                half[row * n] = fma(-left[row * n + column], half[column * n], half[row * n]);
         }
         __syncthreads();
     }

@@ -7,6 +7,29 @@
 DEVICE f32 real(f32 x) { return x; }
 template <class T> DEVICE f64 real(T x) { return f64(x); }
 
+/// The type to compute a `T` in. Integers wrap as in NumPy, which signed ones may not in C++: NVRTC
+/// assumes that they never do.
+template <class T> DEVICE auto wrapping(T x) {
+    if constexpr (is_real<T>)
+        return x;
+    else if constexpr (sizeof(T) == 8)
+        return u64(x);
+    else
+        return u32(x);
+}
+
+template <class T> DEVICE T add(T a, T b) { return T(wrapping(a) + wrapping(b)); }
+template <class T> DEVICE T subtract(T a, T b) { return T(wrapping(a) - wrapping(b)); }
+template <class T> DEVICE T multiply(T a, T b) { return T(wrapping(a) * wrapping(b)); }
+template <class T> DEVICE T square(T x) { return multiply(x, x); }
+
+template <class T> DEVICE T negate(T x) {
+    if constexpr (is_real<T>)
+        return -x;
+    else
+        return subtract(T(0), x);
+}
+
 // NaN wins, as in NumPy.
 template <class T> DEVICE T minimum(T a, T b) { return a < b || a != a ? a : b; }
 template <class T> DEVICE T maximum(T a, T b) { return a > b || a != a ? a : b; }
@@ -23,7 +46,7 @@ template <class T> DEVICE T absolute(T x) {
     if constexpr (is_real<T>)
         return fabs(x);
     else
-        return is_negative(x) ? T(0 - u64(x)) : x;
+        return is_negative(x) ? negate(x) : x;
 }
 
 template <class T> DEVICE T sign(T x) { return x > T(0) ? T(1) : is_negative(x) ? T(-1) : x; }
@@ -33,7 +56,7 @@ template <class T> DEVICE T divide(T a, T b) {
     if constexpr (is_real<T>)
         return a / b;
     else
-        return b == T(0) ? T(0) : is_negative(b) && b == T(-1) ? T(0 - u64(a)) : T(a / b);
+        return b == T(0) ? T(0) : is_negative(b) && b == T(-1) ? negate(a) : T(a / b);
 }
 
 template <class T> DEVICE T truncated_mod(T a, T b) {
@@ -64,10 +87,10 @@ template <class T> DEVICE T power(T base, T exponent) {
     } else {
         if (is_negative(exponent) && absolute(base) != T(1))
             return T(0);
-        u64 result = 1, square = u64(base);
-        for (u64 rest = u64(absolute(exponent)); rest != 0; rest >>= 1, square *= square)
+        u64 result = 1, factor = u64(base);
+        for (u64 rest = u64(absolute(exponent)); rest != 0; rest >>= 1, factor *= factor)
             if (rest & 1)
-                result *= square;
+                result *= factor;
         return T(result);
     }
 }

@@ -70,8 +70,8 @@ DEVICE void packed_matmul(T* result, const void* data, const void* /* unpacked *
                     f32 dot = 0;
 #pragma unroll
                     for (int j = 0; j < Chunk; ++j)
-                        dot += widen(x.at[j]) * weights[c][j];
-                    totals[row][c] += dot * scale[c];
+                        dot = fmaf(widen(x.at[j]), weights[c][j], dot);
+                    totals[row][c] = fmaf(dot, scale[c], totals[row][c]);
                 }
             }
     }

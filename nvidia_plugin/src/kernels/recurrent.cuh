@@ -72,8 +72,9 @@ DEVICE void recur(T* result, const T* projected, const T* weights, const T* extr
 #pragma unroll
                 for (int k = 0; k < Items; ++k)
                     if (state[k])
-                        sums[k][gate] +=
-                            weight * (phases == 2 && gate == 2 ? cell[row[k] + j] : state[k][j]);
+                        sums[k][gate] =
+                            fma(weight, phases == 2 && gate == 2 ? cell[row[k] + j] : state[k][j],
+                                sums[k][gate]);
             }
         }
 

@@ -5,12 +5,12 @@
 
 struct Sum {
     template <class T> static DEVICE T identity() { return T(0); }
-    template <class T> static DEVICE T apply(T a, T b) { return T(a + b); }
+    template <class T> static DEVICE T apply(T a, T b) { return add(a, b); }
 };
 
 struct Product {
     template <class T> static DEVICE T identity() { return T(1); }
-    template <class T> static DEVICE T apply(T a, T b) { return T(a * b); }
+    template <class T> static DEVICE T apply(T a, T b) { return multiply(a, b); }
 };
 
 struct Max {

@@ -34,10 +34,10 @@ Launch RoutineOperation::bind(Binder& binder) const {
     arguments.push_back(0);
     binder.stream.reserve_workspace(evaluate(op_.scratch_bytes));
 
-    return [this, arguments, &stream = binder.stream, blocks = evaluate(op_.blocks),
-            passes = evaluate(op_.passes),
-            initial = op_.updates ? binder.address(base_of(node_.input(0))) : 0,
-            bytes = evaluate(count(node_.dims())) * node_.type().size()]() mutable {
+    return {[this, arguments, &stream = binder.stream, blocks = evaluate(op_.blocks),
+             passes = evaluate(op_.passes),
+             initial = op_.updates ? binder.address(base_of(node_.input(0))) : 0,
+             bytes = evaluate(count(node_.dims())) * node_.type().size()]() mutable {
         if (op_.updates)
             CUDA_CALL(cuMemcpyDtoDAsync, arguments[0], initial, bytes, stream.get());
         if (op_.scratch_bytes != 0)
@@ -46,7 +46,7 @@ Launch RoutineOperation::bind(Binder& binder) const {
             arguments.back() = pass;
             kernel_->launch(blocks, arguments, stream.get());
         }
-    };
+    }};
 }
 
 } // namespace ov::nvidia_gpu

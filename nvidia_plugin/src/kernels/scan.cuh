@@ -8,7 +8,7 @@
 template <class Out, class In>
 DEVICE void scan_rows(Out* result, const In* data, void* scratch, i64 rows, i64 length, i64 chunk,
                       i64 pass = 0) {
-    using T = decltype(widen(Out()));
+    using T = decltype(wrapping(widen(Out())));
     constexpr int per_lane = 8;
     const i64 chunks = (length + chunk - 1) / chunk, warp = thread_number() / 32;
     if (warp >= rows * chunks)

@@ -5,7 +5,7 @@
 #include "flat_grid.cuh"
 
 struct Difference {
-    template <class T> static DEVICE T apply(T a, T b) { return T(a - b); }
+    template <class T> static DEVICE T apply(T a, T b) { return subtract(a, b); }
 };
 
 struct Mean : Sum {};
@@ -27,7 +27,7 @@ DEVICE void scatter_last(T* result, const i64* targets, const T* updates, void* 
         return;
     u32* last = static_cast<u32*>(scratch) + target;
     if (pass == 0)
-        *last = 0;
+        atomicExch(last, 0);
     else if (pass == 1)
         atomicMax(last, update);
     else if (*last == update)

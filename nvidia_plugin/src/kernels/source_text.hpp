@@ -1,18 +1,10 @@
 // Helpers for writing CUDA source against the headers of this folder.
 #pragma once
 
-#include <sstream>
-
 #include "graph/graph.hpp"
+#include "support/text.hpp"
 
 namespace ov::nvidia_gpu {
-
-template <class... Parts> std::string text(const Parts&... parts) {
-    std::ostringstream stream;
-    stream.imbue(std::locale::classic());
-    (stream << ... << parts);
-    return stream.str();
-}
 
 /// The name in kernels/types.cuh.
 inline std::string memory_type(Type type) {

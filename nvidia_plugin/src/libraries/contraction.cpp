@@ -2,6 +2,7 @@
 
 #include <cutensor.h>
 
+#include "cuda/handle_pool.hpp"
 #include "libraries/data_type.hpp"
 
 #define CUTENSOR_SYMBOL(name) NVIDIA_FUNCTION(cuda::cutensor, name)
@@ -16,14 +17,16 @@ void check(cutensorStatus_t status, const char* call) {
 }
 
 struct Cutensor {
-    explicit Cutensor(Stream&) {
-        cutensorHandle_t created;
-        CUTENSOR_CALL(cutensorCreate, &created);
-        handle = {created, CUTENSOR_SYMBOL(cutensorDestroy)};
-    }
+    explicit Cutensor(Stream&) {}
 
-    std::shared_ptr<cutensorHandle> handle;
+    const std::shared_ptr<cutensorHandle> handle = cuda::pooled<cutensorHandle>(
+        [](cutensorHandle_t* created) { CUTENSOR_CALL(cutensorCreate, created); });
 };
+
+bool is_refusal(cutensorStatus_t status) {
+    return status == CUTENSOR_STATUS_NOT_SUPPORTED || status == CUTENSOR_STATUS_ARCH_MISMATCH ||
+           status == CUTENSOR_STATUS_INSUFFICIENT_WORKSPACE;
+}
 
 using Extents = std::vector<int64_t>;
 
@@ -56,7 +59,7 @@ std::shared_ptr<cutensorPlan> make_plan(cutensorHandle_t handle, const Contracti
         handle, &operation, a.get(), op.a_modes.data(), CUTENSOR_OP_IDENTITY, b.get(),
         op.b_modes.data(), CUTENSOR_OP_IDENTITY, result.get(), op.result_modes.data(),
         CUTENSOR_OP_IDENTITY, result.get(), op.result_modes.data(), arithmetic(type, tf32));
-    if (status == CUTENSOR_STATUS_NOT_SUPPORTED)
+    if (is_refusal(status))
         return nullptr;
     check(status, "cutensorCreateContraction");
     const cuda::Owned<cutensorOperationDescriptor_t> owner(
@@ -67,10 +70,22 @@ std::shared_ptr<cutensorPlan> make_plan(cutensorHandle_t handle, const Contracti
     cutensorPlan_t plan;
     status =
         CUTENSOR_SYMBOL(cutensorCreatePlan)(handle, &plan, operation, nullptr, workspace_limit);
-    if (status == CUTENSOR_STATUS_NOT_SUPPORTED || status == CUTENSOR_STATUS_INSUFFICIENT_WORKSPACE)
+    if (is_refusal(status))
         return nullptr;
     check(status, "cutensorCreatePlan");
     return {plan, CUTENSOR_SYMBOL(cutensorDestroyPlan)};
+}
+
+void contract(cutensorHandle_t handle, cutensorPlan_t plan, Type type, const Addresses& at,
+              Stream& stream) {
+    const cutensorStatus_t status = CUTENSOR_SYMBOL(cutensorContract)(
+        handle, plan, factor(type, true), pointer(at.data), pointer(at.weights),
+        factor(type, false), pointer(at.result), pointer(at.result), stream.workspace().data(),
+        stream.workspace().size(), stream.get());
+    if (is_refusal(status))
+        throw Declined(std::string("cutensorContract failed with ") +
+                       CUTENSOR_SYMBOL(cutensorGetErrorString)(status));
+    check(status, "cutensorContract");
 }
 
 } // namespace
@@ -84,7 +99,7 @@ bool has_cutensor() {
     }
 }
 
-Launch ContractionOperation::bind(Binder& binder) const {
+std::vector<LibraryOperation::Call> ContractionOperation::calls(Binder& binder) const {
     const Contraction& op = *node_.as<Contraction>();
     std::vector<Extents> extents;
     // Matmuls and convolutions start their keys with other numbers.
@@ -97,25 +112,22 @@ Launch ContractionOperation::bind(Binder& binder) const {
             join(key, {int64_t(modes.size())}, Extents(modes.begin(), modes.end()), extents.back());
     }
 
-    Stream& stream = binder.stream;
-    return bind_plan(binder, key, addresses(binder, {}), [&](size_t) -> std::vector<Plan> {
+    if (contains(extents[0], 0))
+        return {};
+
+    const auto plans = [this, &op, extents, &stream = binder.stream](size_t) -> std::vector<Plan> {
         const auto handle = stream.local<Cutensor>().handle;
-        const auto plan = contains(extents[0], 0)
-                              ? nullptr
-                              : make_plan(handle.get(), op, extents, type_, options_->tf32);
+        const auto plan = make_plan(handle.get(), op, extents, type_, options_->tf32);
         if (!plan)
             return {};
         uint64_t workspace_bytes;
         CUTENSOR_CALL(cutensorPlanGetAttribute, handle.get(), plan.get(),
                       CUTENSOR_PLAN_REQUIRED_WORKSPACE, &workspace_bytes, sizeof workspace_bytes);
         return {{workspace_bytes, [handle, plan, type = type_, &stream](const Addresses& at) {
-                     CUTENSOR_CALL(cutensorContract, handle.get(), plan.get(), factor(type, true),
-                                   pointer(at.data), pointer(at.weights), factor(type, false),
-                                   pointer(at.result), pointer(at.result),
-                                   stream.workspace().data(), stream.workspace().size(),
-                                   stream.get());
+                     contract(handle.get(), plan.get(), type, at, stream);
                  }}};
-    });
+    };
+    return {{key, addresses(binder, {}), plans}};
 }
 
 } // namespace ov::nvidia_gpu

@@ -12,8 +12,9 @@ class ContractionOperation : public LibraryOperation {
 public:
     using LibraryOperation::LibraryOperation;
 
-    Launch bind(Binder& binder) const override;
-    std::string implementation() const override { return "cutensor"; }
+private:
+    const char* library() const override { return "cutensor"; }
+    std::vector<Call> calls(Binder& binder) const override;
 };
 
 } // namespace ov::nvidia_gpu

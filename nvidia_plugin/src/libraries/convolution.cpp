@@ -45,7 +45,11 @@ struct Problem {
                 room / strides[k] + 1 != small[k + 1])
                 return false;
         }
-        return strides.size() <= 3 && !contains(data, 0) && !contains(filters, 0);
+        return strides.size() <= 3;
+    }
+
+    static int64_t pixels(const Numbers& shape) {
+        return std::accumulate(shape.begin() + 1, shape.end() - 1, int64_t{1}, std::multiplies<>());
     }
 
     size_t bytes(const Numbers& shape) const {
@@ -148,9 +152,35 @@ std::vector<Descriptor> operations(const Problem& p) {
     return list;
 }
 
+std::vector<Plan> plans_for(const Problem& problem, bool tf32, size_t most, Stream& stream) {
+    std::vector<Plan> plans;
+    if (!problem.suits_cudnn())
+        return plans;
+    const cudnn::Context& context = stream.local<cudnn::Context>();
+    const std::vector<Descriptor> graph = operations(problem);
+    if (graph.empty())
+        return plans;
+    // Enough for engines that transpose every tensor, and no more.
+    const size_t workspace =
+        (size_t{64} << 20) + 2 * (problem.bytes(problem.data) + problem.bytes(problem.filters) +
+                                  problem.bytes(problem.result));
+    const bool strict = problem.type == element::f32 && !tf32;
+    for (const auto& plan : cudnn::find_plans(context, graph, {strict, workspace, most}))
+        plans.push_back({plan.workspace_bytes, [plan, &stream](const Addresses& at) {
+                             std::map<int64_t, CUdeviceptr> tensors{
+                                 {Data, at.data}, {Filters, at.weights}, {Result, at.result}};
+                             if (at.bias)
+                                 tensors[Bias] = at.bias;
+                             if (at.residual)
+                                 tensors[Residual] = at.residual;
+                             plan.execute(tensors, stream.workspace().data());
+                         }});
+    return plans;
+}
+
 } // namespace
 
-Launch ConvolutionOperation::bind(Binder& binder) const {
+std::vector<LibraryOperation::Call> ConvolutionOperation::calls(Binder& binder) const {
     Evaluator& evaluate = binder.evaluate;
     const Convolution& op = *node_.as<Convolution>();
     Problem problem{type_,
@@ -172,32 +202,23 @@ Launch ConvolutionOperation::bind(Binder& binder) const {
     where.data += evaluate(data_.offset) * type_.size();
     where.result += evaluate(result_.offset) * type_.size();
 
-    Stream& stream = binder.stream;
-    return bind_plan(binder, problem.key(), where, [&](size_t most) {
-        std::vector<Plan> plans;
-        if (!problem.suits_cudnn())
-            return plans;
-        const cudnn::Context& context = stream.local<cudnn::Context>();
-        const std::vector<Descriptor> graph = operations(problem);
-        if (graph.empty())
-            return plans;
-        // Enough for engines that transpose every tensor, and no more.
-        const size_t workspace =
-            (size_t{64} << 20) + 2 * (problem.bytes(problem.data) + problem.bytes(problem.filters) +
-                                      problem.bytes(problem.result));
-        const bool strict = type_ == element::f32 && !options_->tf32;
-        for (const auto& plan : cudnn::find_plans(context, graph, {strict, workspace, most}))
-            plans.push_back({plan.workspace_bytes, [plan, &stream](const Addresses& at) {
-                                 std::map<int64_t, CUdeviceptr> tensors{
-                                     {Data, at.data}, {Filters, at.weights}, {Result, at.result}};
-                                 if (at.bias)
-                                     tensors[Bias] = at.bias;
-                                 if (at.residual)
-                                     tensors[Residual] = at.residual;
-                                 plan.execute(tensors, stream.workspace().data());
-                             }});
-        return plans;
-    });
+    if (contains(problem.data, 0) || contains(problem.filters, 0))
+        return {};
+    const int64_t batch = problem.data[0];
+    const int64_t data_pixels = problem.pixels(problem.data),
+                  result_pixels = problem.pixels(problem.result);
+    std::vector<Call> list;
+    for (int64_t first = 0; first < batch; first += largest_batch) {
+        problem.data[0] = problem.result[0] = std::min(batch - first, largest_batch);
+        list.push_back({problem.key(),
+                        where.advanced(first * type_.size(), data_pixels * problem.data_pitch, 0,
+                                       result_pixels * problem.result.back(),
+                                       result_pixels * problem.result_pitch),
+                        [problem, tf32 = options_->tf32, &stream = binder.stream](size_t most) {
+                            return plans_for(problem, tf32, most, stream);
+                        }});
+    }
+    return list;
 }
 
 } // namespace ov::nvidia_gpu

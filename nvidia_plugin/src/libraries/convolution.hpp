@@ -10,10 +10,10 @@ class ConvolutionOperation : public LibraryOperation {
 public:
     using LibraryOperation::LibraryOperation;
 
-    Launch bind(Binder& binder) const override;
-    std::string implementation() const override { return "cudnn"; }
-
 private:
+    const char* library() const override { return "cudnn"; }
+    std::vector<Call> calls(Binder& binder) const override;
+
     const Matrices data_ = as_channel_slice(node_.input(0)).value();
     const Destination result_ = destination_of(node_);
 };

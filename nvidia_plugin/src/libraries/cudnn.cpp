@@ -1,6 +1,7 @@
 #include "libraries/cudnn.hpp"
 
-#include "libraries/library_operation.hpp"
+#include "cuda/handle_pool.hpp"
+#include "graph/shape.hpp"
 
 #define CUDNN_FUNCTION(name) NVIDIA_FUNCTION(cuda::cudnn, name)
 #define CUDNN_CALL(name, ...) check(CUDNN_FUNCTION(name)(__VA_ARGS__), #name)
@@ -12,16 +13,22 @@ bool is_unsupported(cudnnStatus_t status) {
     return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED;
 }
 
-void check(cudnnStatus_t status, const char* call) {
-    if (status == CUDNN_STATUS_SUCCESS)
-        return;
+/// cuDNN made the engine's configuration, so a bad parameter is the engine's verdict on the
+/// problem.
+bool is_refusal(cudnnStatus_t status) {
+    return is_unsupported(status) || CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_BAD_PARAM;
+}
+
+std::string describe(cudnnStatus_t status, const char* call) {
     char reason[512] = {};
     CUDNN_FUNCTION(cudnnGetLastErrorString)(reason, sizeof reason);
-    const std::string message = std::string(call) + " failed with " +
-                                CUDNN_FUNCTION(cudnnGetErrorString)(status) + ": " + reason;
-    if (is_unsupported(status))
-        throw Declined(message);
-    OPENVINO_THROW(message);
+    return std::string(call) + " failed with " + CUDNN_FUNCTION(cudnnGetErrorString)(status) +
+           ": " + reason;
+}
+
+void check(cudnnStatus_t status, const char* call) {
+    if (status != CUDNN_STATUS_SUCCESS)
+        OPENVINO_THROW(describe(status, call));
 }
 
 std::vector<cudnnBackendDescriptor_t> raw_list(const std::vector<Descriptor>& descriptors) {
@@ -77,9 +84,8 @@ std::optional<ExecutionPlan> make_plan(const Context& context, const Descriptor&
     plan.keep_alive(graph)
         .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, context.handle.get())
         .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {config});
-    // cuDNN made the configuration, so a bad parameter is the engine's verdict on the problem.
     const cudnnStatus_t status = CUDNN_FUNCTION(cudnnBackendFinalize)(plan.raw());
-    if (is_unsupported(status) || CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_BAD_PARAM)
+    if (is_refusal(status))
         return {};
     check(status, "cudnnBackendFinalize");
     const size_t workspace = plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64,
@@ -90,11 +96,10 @@ std::optional<ExecutionPlan> make_plan(const Context& context, const Descriptor&
 
 } // namespace
 
-Context::Context(Stream& stream) {
-    cudnnHandle_t created;
-    CUDNN_CALL(cudnnCreate, &created);
-    handle = {created, CUDNN_FUNCTION(cudnnDestroy)};
-    CUDNN_CALL(cudnnSetStream, created, stream.get());
+Context::Context(Stream& stream)
+    : handle(cuda::pooled<cudnnContext>(
+          [](cudnnHandle_t* created) { CUDNN_CALL(cudnnCreate, created); })) {
+    CUDNN_CALL(cudnnSetStream, handle.get(), stream.get());
 }
 
 Descriptor::Descriptor(cudnnBackendDescriptorType_t type) : shared_(std::make_shared<Shared>()) {
@@ -150,7 +155,11 @@ void ExecutionPlan::execute(const std::map<int64_t, CUdeviceptr>& addresses,
                    pointers.data())
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
         .finalize();
-    CUDNN_CALL(cudnnBackendExecute, handle.get(), descriptor.raw(), pack.raw());
+    const cudnnStatus_t status =
+        CUDNN_FUNCTION(cudnnBackendExecute)(handle.get(), descriptor.raw(), pack.raw());
+    if (is_refusal(status))
+        throw Declined(describe(status, "cudnnBackendExecute"));
+    check(status, "cudnnBackendExecute");
 }
 
 std::vector<ExecutionPlan> find_plans(const Context& context,

@@ -5,8 +5,19 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-/// Layers with equal problems share a plan. A null plan means that the library has none.
-struct PlanCache : Recent<ProblemKey, std::shared_ptr<Plan>> {
+constexpr size_t most_candidates = 8;
+
+struct Choice {
+    /// Empty if the library has none left.
+    std::optional<Plan> plan;
+    /// How many plans it refused to run, and why it refused the last.
+    size_t refusals = 0;
+    std::string reason = {};
+    bool is_ruled_out = false;
+};
+
+/// Layers with equal problems share a plan.
+struct PlanCache : Recent<ProblemKey, std::shared_ptr<Choice>> {
     explicit PlanCache(Stream&) : Recent(1024) {}
 };
 
@@ -19,7 +30,7 @@ float time_plan(const Plan& plan, const Addresses& addresses, Stream& stream) {
     };
     stream.reserve_workspace(plan.workspace_bytes);
     plan.run(addresses);
-    const auto graph = cuda::capture(stream.get(), enqueue);
+    const auto graph = cuda::capture(stream.get(), enqueue).graph;
     const auto start = cuda::make_event(), end = cuda::make_event();
     float best = INFINITY;
     for (int round = 0; round < 2; ++round) {
@@ -64,25 +75,56 @@ Addresses LibraryOperation::addresses(Binder& binder, const Epilogue& epilogue) 
             epilogue.residual ? of(node_->inputs.back()) : 0, of(node_)};
 }
 
-Launch LibraryOperation::bind_plan(Binder& binder, const ProblemKey& key,
-                                   const Addresses& addresses, const Candidates& candidates) const {
+std::optional<Plan> LibraryOperation::choose_plan(const Call& call, size_t refusals,
+                                                  Stream& stream) const {
+    const bool times = options_->benchmark && refusals == 0;
+    const std::vector<Plan> plans =
+        call.plans(times ? most_candidates : std::min(refusals + 1, most_candidates));
+    if (refusals >= plans.size())
+        return std::nullopt;
+    if (!times || plans.size() == 1)
+        return plans[refusals];
+    return plans.at(
+        options_->agreed_choice(call.key, [&] { return fastest(plans, call.addresses, stream); }));
+}
+
+Launch LibraryOperation::bind(Binder& binder) const {
+    const auto fall_back = [&](const std::string& reason) {
+        return Launch{fallback_(binder).enqueue, "generated", reason};
+    };
     Stream& stream = binder.stream;
     PlanCache& cache = stream.local<PlanCache>();
-    std::shared_ptr<Plan>* plan = cache.find(key);
-    if (!plan) {
-        constexpr size_t timed_candidates = 8;
-        const std::vector<Plan> plans = candidates(options_->benchmark ? timed_candidates : 1);
-        const size_t choice =
-            plans.size() < 2
-                ? 0
-                : options_->agreed_choice(key, [&] { return fastest(plans, addresses, stream); });
-        plan =
-            &cache.insert(key, plans.empty() ? nullptr : std::make_shared<Plan>(plans.at(choice)));
+    std::vector<std::pair<std::shared_ptr<Choice>, Addresses>> parts;
+    for (const Call& call : calls(binder)) {
+        const std::shared_ptr<Choice>* choice = cache.find(call.key);
+        if (!choice || (*choice)->is_ruled_out) {
+            const size_t refusals = choice ? (*choice)->refusals + 1 : 0;
+            choice = &cache.insert(
+                call.key, std::make_shared<Choice>(Choice{
+                              choose_plan(call, refusals, stream), refusals,
+                              choice ? (*choice)->reason
+                                     : std::string(library()) + " has no algorithm for it"}));
+        }
+        if (!(*choice)->plan)
+            return fall_back((*choice)->reason);
+        stream.reserve_workspace((*choice)->plan->workspace_bytes);
+        parts.emplace_back(*choice, call.addresses);
     }
-    if (!*plan)
-        return fallback_(binder);
-    stream.reserve_workspace((*plan)->workspace_bytes);
-    return [plan = *plan, addresses] { plan->run(addresses); };
+    if (parts.empty())
+        return fall_back("");
+    const auto enqueue = [parts] {
+        for (const auto& [choice, addresses] : parts)
+            try {
+                choice->plan->run(addresses);
+            } catch (Declined& refusal) {
+                refusal.rule_out = [choice = choice, reason = std::string(refusal.what())] {
+                    choice->is_ruled_out = true;
+                    choice->reason = reason;
+                };
+                throw;
+            }
+    };
+    return {enqueue, library()};
 }
 
 } // namespace ov::nvidia_gpu

@@ -1,4 +1,4 @@
-// What the cuBLASLt and cuDNN steps share: choosing a plan for each problem, and remembering it.
+// What the steps of the libraries share: choosing a plan for each problem, and remembering it.
 #pragma once
 
 #include "runtime/operation.hpp"
@@ -13,11 +13,13 @@ struct Addresses {
     CUdeviceptr bias = 0;
     CUdeviceptr residual = 0;
     CUdeviceptr result = 0;
-};
 
-/// A library has refused to run an algorithm that its own heuristic offered.
-struct Declined : std::runtime_error {
-    using std::runtime_error::runtime_error;
+    /// The addresses `steps` strides further on.
+    Addresses advanced(int64_t steps, int64_t data_stride, int64_t weight_stride,
+                       int64_t residual_stride, int64_t result_stride) const {
+        return {data + steps * data_stride, weights + steps * weight_stride, bias,
+                residual ? residual + steps * residual_stride : 0, result + steps * result_stride};
+    }
 };
 
 /// One algorithm for one problem. It belongs to the stream that it was made for.
@@ -52,19 +54,35 @@ public:
     LibraryOperation(Value node, Type type, std::shared_ptr<LibraryOptions> options,
                      Fallback fallback);
 
+    /// Takes each call's best plan that the library has not refused, or else the fallback.
+    Launch bind(Binder& binder) const final;
+    std::string implementation() const final { return library(); }
+
 protected:
-    /// Gives up to this many plans, the most promising first.
-    using Candidates = std::function<std::vector<Plan>(size_t most)>;
+    struct Call {
+        ProblemKey key;
+        Addresses addresses;
+        /// Gives up to this many plans, the most promising first.
+        std::function<std::vector<Plan>(size_t most)> plans;
+    };
+
+    /// The libraries put the batch on an axis of the grid that takes 65,535. With this multiple of
+    /// 256, each part is aligned as the whole is.
+    static constexpr int64_t largest_batch = 65280;
+
+    virtual const char* library() const = 0;
+    /// Gives none where the sums have no terms.
+    virtual std::vector<Call> calls(Binder& binder) const = 0;
 
     Addresses addresses(Binder& binder, const Epilogue& epilogue) const;
-    Launch bind_plan(Binder& binder, const ProblemKey& key, const Addresses& addresses,
-                     const Candidates& candidates) const;
 
     const Value node_;
     const Type type_;
     const std::shared_ptr<LibraryOptions> options_;
 
 private:
+    std::optional<Plan> choose_plan(const Call& call, size_t refusals, Stream& stream) const;
+
     const Fallback fallback_;
 };
 

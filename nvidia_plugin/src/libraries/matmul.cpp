@@ -4,6 +4,7 @@
 
 #include <cublasLt.h>
 
+#include "cuda/handle_pool.hpp"
 #include "libraries/data_type.hpp"
 
 #define CUBLAS_FUNCTION(name) NVIDIA_FUNCTION(cuda::cublas, name)
@@ -13,20 +14,15 @@ namespace ov::nvidia_gpu {
 namespace {
 
 void check(cublasStatus_t status, const char* call) {
-    if (status == CUBLAS_STATUS_NOT_SUPPORTED)
-        throw Declined(std::string(call) + " failed with CUBLAS_STATUS_NOT_SUPPORTED");
     if (status != CUBLAS_STATUS_SUCCESS)
         OPENVINO_THROW(call, " failed with ", CUBLAS_FUNCTION(cublasLtGetStatusName)(status));
 }
 
 struct Cublas {
-    explicit Cublas(Stream&) {
-        cublasLtHandle_t created;
-        CUBLAS_CALL(cublasLtCreate, &created);
-        handle = {created, CUBLAS_FUNCTION(cublasLtDestroy)};
-    }
+    explicit Cublas(Stream&) {}
 
-    std::shared_ptr<cublasLtContext> handle;
+    const std::shared_ptr<cublasLtContext> handle = cuda::pooled<cublasLtContext>(
+        [](cublasLtHandle_t* created) { CUBLAS_CALL(cublasLtCreate, created); });
 };
 
 /// A column-major matrix as it lies in memory.
@@ -121,11 +117,16 @@ public:
     void run(const cublasLtMatmulHeuristicResult_t& choice, const Addresses& at, Stream& stream) {
         const bool residual = problem_.epilogue.residual;
         set_bias(at);
-        CUBLAS_CALL(cublasLtMatmul, handle_.get(), operation_.get(), factor(problem_.type, true),
-                    pointer(at.weights), a_.get(), pointer(at.data), b_.get(),
-                    factor(problem_.type, residual), pointer(residual ? at.residual : at.result),
-                    d_.get(), pointer(at.result), d_.get(), &choice.algo, stream.workspace().data(),
-                    stream.workspace().size(), stream.get());
+        const cublasStatus_t status = CUBLAS_FUNCTION(cublasLtMatmul)(
+            handle_.get(), operation_.get(), factor(problem_.type, true), pointer(at.weights),
+            a_.get(), pointer(at.data), b_.get(), factor(problem_.type, residual),
+            pointer(residual ? at.residual : at.result), d_.get(), pointer(at.result), d_.get(),
+            &choice.algo, stream.workspace().data(), stream.workspace().size(), stream.get());
+        if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
+            status == CUBLAS_STATUS_ARCH_MISMATCH)
+            throw Declined(std::string("cublasLtMatmul failed with ") +
+                           CUBLAS_FUNCTION(cublasLtGetStatusName)(status));
+        check(status, "cublasLtMatmul");
     }
 
 private:
@@ -160,9 +161,24 @@ private:
     cuda::Owned<cublasLtMatmulDesc_t> operation_;
 };
 
+std::vector<Plan> plans_for(const Problem& problem, const Addresses& at, size_t most,
+                            Stream& stream) {
+    std::vector<Plan> plans;
+    for (const Operand& m : {problem.a, problem.b})
+        if (std::max({m.rows, m.columns, m.leading}) > INT32_MAX)
+            return plans;
+    const auto descriptors = std::make_shared<Descriptors>(problem, stream.local<Cublas>().handle);
+    for (const auto& choice : descriptors->algorithms(at, most))
+        if (choice.state == CUBLAS_STATUS_SUCCESS)
+            plans.push_back({choice.workspaceSize, [descriptors, choice, &stream](auto& where) {
+                                 descriptors->run(choice, where, stream);
+                             }});
+    return plans;
+}
+
 } // namespace
 
-Launch MatMulOperation::bind(Binder& binder) const {
+std::vector<LibraryOperation::Call> MatMulOperation::calls(Binder& binder) const {
     Evaluator& evaluate = binder.evaluate;
     const Epilogue& epilogue = node_.as<MatMul>()->epilogue;
     const int64_t batch = evaluate(data_.batch), size = type_.size();
@@ -181,28 +197,24 @@ Launch MatMulOperation::bind(Binder& binder) const {
         return Operand{x.row_major ? k : rows, x.row_major ? rows : k, evaluate(x.leading),
                        evaluate(x.batch_stride), transposed};
     };
-    const Problem problem{type_,
-                          options_->tf32 && type_ == element::f32,
-                          epilogue,
-                          batch,
-                          aligned_at(operand(weights_, n, weights_.row_major), at.weights),
-                          aligned_at(operand(data_, m, !data_.row_major), at.data),
-                          aligned_at({n, m, n, m * n}, at.result)};
-
-    Stream& stream = binder.stream;
-    return bind_plan(binder, problem.key(), at, [&](size_t most) {
-        std::vector<Plan> plans;
-        if (k == 0 || std::max({batch, m, n, k, problem.a.leading, problem.b.leading}) > INT32_MAX)
-            return plans;
-        const auto descriptors =
-            std::make_shared<Descriptors>(problem, stream.local<Cublas>().handle);
-        for (const auto& choice : descriptors->algorithms(at, most))
-            if (choice.state == CUBLAS_STATUS_SUCCESS)
-                plans.push_back({choice.workspaceSize, [descriptors, choice, &stream](auto& where) {
-                                     descriptors->run(choice, where, stream);
-                                 }});
-        return plans;
-    });
+    const Operand a = operand(weights_, n, weights_.row_major),
+                  b = operand(data_, m, !data_.row_major), d{n, m, n, m * n};
+    std::vector<Call> list;
+    for (int64_t first = 0; first < batch && k != 0; first += largest_batch) {
+        const Problem problem{type_,
+                              options_->tf32 && type_ == element::f32,
+                              epilogue,
+                              std::min(batch - first, largest_batch),
+                              aligned_at(a, at.weights),
+                              aligned_at(b, at.data),
+                              aligned_at(d, at.result)};
+        list.push_back({problem.key(), at, [problem, at, &stream = binder.stream](size_t most) {
+                            return plans_for(problem, at, most, stream);
+                        }});
+        at = at.advanced(largest_batch * size, b.batch_stride, a.batch_stride, d.batch_stride,
+                         d.batch_stride);
+    }
+    return list;
 }
 
 } // namespace ov::nvidia_gpu

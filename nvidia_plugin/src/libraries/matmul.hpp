@@ -10,10 +10,10 @@ class MatMulOperation : public LibraryOperation {
 public:
     using LibraryOperation::LibraryOperation;
 
-    Launch bind(Binder& binder) const override;
-    std::string implementation() const override { return "cublaslt"; }
-
 private:
+    const char* library() const override { return "cublaslt"; }
+    std::vector<Call> calls(Binder& binder) const override;
+
     const bool shared_weights_ = node_.input(1).rank() == 2;
     const Matrices data_ = as_matrices(node_.input(0), shared_weights_).value();
     const Matrices weights_ = as_matrices(node_.input(1), shared_weights_).value();

@@ -49,8 +49,8 @@ Value space_to_depth(const Op& op) {
 /// An input with one number for each axis of the data.
 Dims per_axis(const Op& op, size_t input) {
     const Dims numbers = op.extents(input);
-    OPENVINO_ASSERT(numbers.size() == op[0].rank(), "input ", input, " has ", numbers.size(),
-                    " numbers for data of rank ", op[0].rank());
+    require_valid(numbers.size() == op[0].rank(), "input ", input, " has ", numbers.size(),
+                  " numbers for data of rank ", op[0].rank());
     return numbers;
 }
 

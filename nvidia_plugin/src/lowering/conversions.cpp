@@ -13,8 +13,8 @@ Values fake_quantize(const Op& op) {
     const std::string last = text(op.integer("levels") - 1, ".f");
     // The steps come first, so that a range of integers gives whole numbers, which a Convert cuts.
     const std::string formula = text("$0 <= minimum($1, $2) ? $3 : $0 > maximum($1, $2) ? $4 : ",
-                                     "$T(rint(($0 - $1) / (real($2 - $1) / ", last,
-                                     ")) * (real($4 - $3) / ", last, ") + $3)");
+                                     "$T(rint((real($0) - $1) / ((real($2) - $1) / ", last,
+                                     ")) * ((real($4) - $3) / ", last, ") + $3)");
     return Lowering(formula.c_str())(op);
 }
 

@@ -21,7 +21,7 @@ Labels labels_of(const std::string& subscript, size_t rank) {
         else
             for (int32_t k = int32_t(rank + 1 - names.size()); k > 0; --k)
                 labels.push_back(after_the_letters + k);
-    OPENVINO_ASSERT(labels.size() == rank, "'", subscript, "' does not fit rank ", rank);
+    require_valid(labels.size() == rank, "'", subscript, "' does not fit rank ", rank);
     return labels;
 }
 

@@ -42,7 +42,7 @@ Value prelu(const Op& op) {
     if (slope.rank() == 1 && x.rank() > 2 &&
         (slope.dim(0) == x.dim(1) || (!x.dim(1).is_constant() && slope.dim(0) != x.dim(-1))))
         slope = along(slope, 1, x.rank());
-    return map("is_negative($0) ? $T($0 * $1) : $0", {x, slope});
+    return map("is_negative($0) ? multiply($0, $1) : $0", {x, slope});
 }
 
 Value is_inf(const Op& op) {
@@ -154,7 +154,7 @@ const RowGroup rows({
     {"SoftPlus", {4}, "softplus($0)"},
     {"SoftSign", {9}, "$0 / (1 + fabs($0))"},
     {"Sqrt", {1}, e::sqrt},
-    {"SquaredDifference", {1}, "($0 - $1) * ($0 - $1)"},
+    {"SquaredDifference", {1}, "square(subtract($0, $1))"},
     {"Subtract", {1}, e::subtract},
     {"Swish",
      {4},

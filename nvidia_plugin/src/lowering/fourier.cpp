@@ -85,8 +85,8 @@ auto dft(bool inverse, bool real) {
         Value x = widened(op[0]);
         const Axes axes = op.axes(1, x.rank() - (inverse || !real));
         const std::vector<Expr> sizes = op.has(2) ? op.symbolic(2) : Dims(axes.size(), -1);
-        OPENVINO_ASSERT(sizes.size() == axes.size() && !(real && axes.empty()), "it has ",
-                        axes.size(), " axes and ", sizes.size(), " signal sizes");
+        require_valid(sizes.size() == axes.size() && !(real && axes.empty()), "it has ",
+                      axes.size(), " axes and ", sizes.size(), " signal sizes");
         const auto length = [&](size_t k, const Expr& usual) {
             op.graph.require(at_least(sizes[k], -1), "{} is not a signal size", {sizes[k]});
             return max(choose(less(sizes[k], 0), usual, sizes[k]), 0);

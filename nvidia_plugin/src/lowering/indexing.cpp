@@ -39,7 +39,7 @@ Value gather_elements(const Op& op) {
 Value gather_nd(const Op& op) {
     const Value x = op[0], positions = op[1];
     const size_t batch = op.integer("batch_dims"), depth = op.fixed(positions.dim(-1));
-    OPENVINO_ASSERT(batch + depth <= x.rank(), "the indices name more axes than the data has");
+    require_valid(batch + depth <= x.rank(), "the indices name more axes than the data has");
     require_same_batch(op, batch);
     const size_t leading = positions.rank() - 1;
     const Dims dims = join(part(positions.dims(), 0, leading), part(x.dims(), batch + depth));

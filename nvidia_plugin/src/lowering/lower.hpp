@@ -16,8 +16,11 @@ struct FixedInput {
 };
 
 struct Refusal {
+    enum Kind { Unsupported, Invalid, OwnFault };
+
     const ov::Node* node;
     std::string reason;
+    Kind kind = Unsupported;
 };
 
 struct Lowered {

@@ -19,7 +19,7 @@ bool is_operation(const ov::Node* node) {
 
 std::string in_body(const ov::Node& node, const std::string& reason) {
     return std::string("its body has ") + node.get_type_name() + " '" + node.get_friendly_name() +
-           "'" + (reason.empty() ? "" : ", and " + reason);
+           "'" + (reason.empty() ? "" : ": " + reason);
 }
 
 /// What can be told without shapes: the types, and that the table has a row.
@@ -54,8 +54,16 @@ Values Lowerer::lower(const ov::Model& model, const Values& arguments) {
                 lower_operation(*node, known);
         } catch (const NeedsValue& need) {
             unknowns.emplace_back(node.get(), need.value);
-        } catch (const std::exception& error) {
+        } catch (const Unsupported& error) {
             refusals.push_back({node.get(), error.what()});
+        } catch (const InvalidModel& error) {
+            refusals.push_back({node.get(), error.what(), Refusal::Invalid});
+        } catch (const Refusal& in_body) {
+            refusals.push_back({node.get(), in_body.reason, in_body.kind});
+        } catch (const std::bad_alloc&) {
+            throw;
+        } catch (const std::exception& error) {
+            refusals.push_back({node.get(), own_fault(error), Refusal::OwnFault});
         }
         for (const auto& output : node->outputs())
             if (const auto made = known.find(output); made != known.end() && made->second)
@@ -76,7 +84,7 @@ Values Lowerer::lower_body(const ov::Model& body, const Values& arguments) {
     const auto unknown = std::exchange(unknowns, std::move(earlier_unknowns));
     graph->current_origins = holder;
     if (!refused.empty())
-        throw Unsupported(in_body(*refused[0].node, refused[0].reason));
+        throw Refusal{nullptr, in_body(*refused[0].node, refused[0].reason), refused[0].kind};
     if (!unknown.empty())
         throw NeedsValue{unknown[0].second};
     return results;

@@ -13,7 +13,8 @@ public:
     /// Adds the model's operations, with these values for its parameters, and gives its results.
     /// A value is null where it cannot be known.
     Values lower(const ov::Model& model, const Values& arguments);
-    /// The same for a body, whose first problem becomes that of the operation which holds it.
+    /// The same for a body, whose first refusal is thrown, to become that of the operation which
+    /// holds it.
     Values lower_body(const ov::Model& body, const Values& arguments);
 
     /// A new input of the graph, in OpenVINO's type.

@@ -57,7 +57,7 @@ Value transpose_op(const Op& op) {
     if (order.empty())
         order.assign(natural.rbegin(), natural.rend());
     if (!std::is_permutation(order.begin(), order.end(), natural.begin(), natural.end()))
-        OPENVINO_THROW("the order is not a permutation of ", natural.size(), " axes");
+        throw InvalidModel("the order is not a permutation of ", natural.size(), " axes");
     return transpose(op[0], order);
 }
 

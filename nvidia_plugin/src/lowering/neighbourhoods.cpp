@@ -12,8 +12,8 @@ class Bins {
 public:
     explicit Bins(const Op& op) : x_(channels_last(op[0])) {
         const Dims output = op.extents(1), input = part(op[0].dims(), 2);
-        OPENVINO_ASSERT(output.size() == input.size(), "it has ", output.size(), " sizes for ",
-                        input.size(), " axes");
+        require_valid(output.size() == input.size(), "it has ", output.size(), " sizes for ",
+                      input.size(), " axes");
         Dims widths;
         for (size_t k = 0; k < input.size(); ++k) {
             const Expr width = input[k] / output[k];

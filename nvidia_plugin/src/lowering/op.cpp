@@ -99,7 +99,7 @@ int64_t Op::fixed(const Expr& extent) const {
 
 size_t normal_axis(int64_t axis, size_t rank) {
     if (axis < -int64_t(rank) || axis >= int64_t(rank))
-        OPENVINO_THROW("axis ", axis, " is out of range for rank ", rank);
+        throw InvalidModel("axis ", axis, " is out of range for rank ", rank);
     return axis < 0 ? axis + rank : axis;
 }
 

@@ -17,7 +17,7 @@ public:
 
     /// Spreads density² boxes over a square of their size, whole pixels apart. They are clipped.
     void add_dense(float size, float ratio, int density) {
-        OPENVINO_ASSERT(density > 0, "a density is not positive");
+        require_valid(density > 0, "a density is not positive");
         const float shift = std::trunc(size / density), start = (shift - size) / 2;
         for (int y = 0; y < density; ++y)
             for (int x = 0; x < density; ++x)

@@ -30,8 +30,7 @@ std::string cell_arguments(const Op& op, int gates) {
                               : "Cell::lstm";
     const auto& names = op.attribute<std::vector<std::string>>("activations");
     const size_t used = std::max(gates - 1, 1);
-    OPENVINO_ASSERT(names.size() >= used, "it names ", names.size(), " activations and needs ",
-                    used);
+    require_valid(names.size() >= used, "it names ", names.size(), " activations and needs ", used);
     for (size_t k = 0; k < 3; ++k) {
         const std::string& name = names[std::min(k, used - 1)];
         if (name != "sigmoid" && name != "tanh" && name != "relu")
@@ -63,7 +62,7 @@ Routine recurrence(const Op& op, int gates, const Expr& steps, const Expr& batch
 Values run(const Op& op, int gates, const Sequence& given) {
     const Expr batch = given.x.dim(0), steps = given.x.dim(1);
     const int64_t hidden = op.integer("hidden_size"), width = gates * hidden;
-    OPENVINO_ASSERT(hidden > 0, "its hidden size is ", hidden);
+    require_valid(hidden > 0, "its hidden size is ", hidden);
     const int64_t directions =
         op.has_attribute("direction") && op.choice("direction") == "bidirectional" ? 2 : 1;
     const bool has_reset_bias = gates == 3 && op.flag("linear_before_reset");

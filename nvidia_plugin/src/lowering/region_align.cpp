@@ -61,8 +61,8 @@ Values feature_extractor(const Op& op) {
         "$0 > 0 ? clamp(to_integer<i64>(floor(2 + log2(sqrt($0) / 224 + 1e-6f))), $T(0), $1) : -1",
         {area, formula(op.graph, {}, levels - 1)});
     const std::vector<int64_t> strides = op.integers("pyramid_scales");
-    OPENVINO_ASSERT(strides.size() >= levels, "it has ", strides.size(), " scales for ", levels,
-                    " levels");
+    require_valid(strides.size() >= levels, "it has ", strides.size(), " scales for ", levels,
+                  " levels");
     Value features;
     for (size_t k = 0; k < levels; ++k) {
         const Value frames =

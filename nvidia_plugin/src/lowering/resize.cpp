@@ -107,8 +107,8 @@ private:
                         op_.attribute<std::vector<int64_t>>("axes").end());
         const bool by_scale = version != 1 && op_.choice("shape_calculation_mode") == "scales";
         const std::vector<Expr> given = op_.symbolic(by_scale && version == 4 ? 2 : 1);
-        OPENVINO_ASSERT(given.size() >= axes.size(), "it has ", given.size(),
-                        " sizes or scales for ", axes.size(), " axes");
+        require_valid(given.size() >= axes.size(), "it has ", given.size(), " sizes or scales for ",
+                      axes.size(), " axes");
         std::map<size_t, Stretch, std::greater<>> by_axis;
         for (size_t k = 0; k < axes.size(); ++k) {
             const size_t axis = position.at(axes[k]);

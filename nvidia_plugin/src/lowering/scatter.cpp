@@ -13,8 +13,8 @@ const std::map<std::string, const char*> combiners{{"sum", "Sum"},      {"sub", 
                                                    {"max", "Max"},      {"mean", "Mean"}};
 
 void require_shape(Value updates, const Dims& expected) {
-    OPENVINO_ASSERT(updates.rank() == expected.size(), "the updates have rank ", updates.rank(),
-                    " instead of ", expected.size());
+    require_valid(updates.rank() == expected.size(), "the updates have rank ", updates.rank(),
+                  " instead of ", expected.size());
     for (size_t k = 0; k < expected.size(); ++k)
         updates.graph().require(equal(updates.dim(k), expected[k]),
                                 "the updates have an extent of {} instead of {}",
@@ -71,7 +71,7 @@ Value scatter_elements_update(const Op& op) {
 Value scatter_nd_update(const Op& op) {
     const Value data = op[0];
     const size_t depth = op.fixed(op[1].dim(-1));
-    OPENVINO_ASSERT(depth <= data.rank(), "the indices name more axes than the data has");
+    require_valid(depth <= data.rank(), "the indices name more axes than the data has");
     // Once a target is negative, it stays so through the later axes.
     Value target = formula(op.graph, part(op[1].dims(), 0, op[1].rank() - 1), 0);
     for (size_t k = 0; k < depth; ++k) {

@@ -32,16 +32,30 @@ cuda::Includes kernel_headers() {
     return includes;
 }
 
+/// Whether a generated kernel sums the terms of a matmul or convolution, and many of them.
+bool computes_large_product(const Step& step) {
+    constexpr double many_terms = 1 << 20;
+    const Values members = step.all_members();
+    return std::any_of(members.begin(), members.end(), [](Value v) {
+        return v.as<Reduce>() && !v->constant &&
+               std::any_of(
+                   v->origins.begin(), v->origins.end(),
+                   [&](size_t layer) { return v.graph().layers[layer].has_plain_product; }) &&
+               typical_count(v.input(0).dims()) >= many_terms;
+    });
+}
+
 class Assembler {
 public:
     Assembler(const Config& config, int architecture)
         : precision_(precision_for(config, architecture)),
           kernels_(std::make_shared<KernelSet>(kernel_headers(), architecture)),
-          options_(std::make_shared<LibraryOptions>(precision_.tf32, config.benchmark)) {}
+          options_(std::make_shared<LibraryOptions>(precision_.tf32, config.benchmark)),
+          log_(std::make_shared<Log>(config.log_level)) {}
 
     std::unique_ptr<Program> program_for(const std::shared_ptr<Graph>& graph) {
         optimise(*graph, precision_);
-        auto program = std::make_unique<Program>(graph, precision_, kernels_);
+        auto program = std::make_unique<Program>(graph, precision_, kernels_, log_);
         std::vector<Task> tasks;
         for (const Step& step : schedule(*graph))
             tasks.push_back({step, operation_for(*program, step)});
@@ -79,40 +93,32 @@ private:
                 program, root, product, operation_for(program, {product, step.inputs}));
         if (root.as<Routine>())
             return std::make_unique<RoutineOperation>(program, root);
+        if (computes_large_product(step))
+            program.warn_of_slow(step, "the libraries have no algorithm for its type");
         return std::make_unique<FusedOperation>(program, step);
     }
 
     const Precision precision_;
     const std::shared_ptr<KernelSet> kernels_;
     const std::shared_ptr<LibraryOptions> options_;
+    const std::shared_ptr<Log> log_;
     AttentionOperation::Shared attention_kernels_;
 };
 
 } // namespace
 
-void check_refusals(const std::vector<Refusal>& refusals) {
-    if (refusals.empty())
-        return;
-    std::map<std::string, std::vector<std::string>> nodes_by_kind;
-    for (const auto& [node, reason] : refusals) {
-        const auto& info = node->get_type_info();
-        const std::string kind = std::string(info.name) + " (" + info.get_version() + ")";
-        nodes_by_kind[reason.empty() ? kind : kind + ", as " + reason].push_back(
-            node->get_friendly_name());
-    }
-    std::ostringstream list;
-    for (const auto& [kind, names] : nodes_by_kind) {
-        list << "\n  " << kind << ": '" << names[0] << "'";
-        if (names.size() > 1)
-            list << " and " << names.size() - 1 << " more";
-    }
-    OPENVINO_THROW("NVIDIA cannot run these operations of the model:", list.str(),
-                   "\nCompile for HETERO:NVIDIA,CPU to run them on the CPU.");
-}
-
 std::unique_ptr<Program> assemble(const std::shared_ptr<Graph>& graph, const Config& config,
                                   int architecture) {
-    return Assembler(config, architecture).program_for(graph);
+    Assembler assembler(config, architecture);
+    try {
+        return assembler.program_for(graph);
+    } catch (const InvalidModel&) {
+        throw;
+    } catch (const std::bad_alloc&) {
+        throw;
+    } catch (const std::exception& error) {
+        OPENVINO_THROW("Planning the model's steps met ", own_fault(error), ".");
+    }
 }
 
 } // namespace ov::nvidia_gpu

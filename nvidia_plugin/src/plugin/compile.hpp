@@ -1,14 +1,10 @@
 // A lowered graph's way to a program.
 #pragma once
 
-#include "lowering/lower.hpp"
 #include "plugin/config.hpp"
 #include "runtime/program.hpp"
 
 namespace ov::nvidia_gpu {
-
-/// Throws one error that lists them all, if there are any.
-void check_refusals(const std::vector<Refusal>& refusals);
 
 /// Optimises and schedules the graph, and writes its kernels. Only `Program::load` needs a device.
 std::unique_ptr<Program> assemble(const std::shared_ptr<Graph>& graph, const Config& config,

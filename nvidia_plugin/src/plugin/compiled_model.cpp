@@ -26,19 +26,21 @@ std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
 
     const std::lock_guard lock(profile_mutex_);
     if (std::exchange(profiled_, engine->program).lock() != engine->program) {
-        mean_microseconds_.assign(call.milliseconds.size(), 0);
+        mean_microseconds_.assign(call.profile.size(), 0);
         profiled_runs_ = 0;
     }
     ++profiled_runs_;
     for (const StepDescription& step : describe_steps(*engine->program)) {
-        const double microseconds = call.milliseconds[profile.size()] * 1e3;
+        const Timing& timing = call.profile[profile.size()];
+        const double microseconds = timing.milliseconds * 1e3;
         double& mean = mean_microseconds_[profile.size()];
         mean += (microseconds - mean) / profiled_runs_;
         ov::ProfilingInfo& info = profile.emplace_back();
-        info.status = ov::ProfilingInfo::Status::EXECUTED;
+        info.status =
+            timing.ran ? ov::ProfilingInfo::Status::EXECUTED : ov::ProfilingInfo::Status::NOT_RUN;
         info.real_time = std::chrono::microseconds(std::lround(microseconds));
         info.node_name = step.name;
-        info.exec_type = step.implementation;
+        info.exec_type = timing.implementation;
         info.node_type = step.layer_type;
     }
     return profile;

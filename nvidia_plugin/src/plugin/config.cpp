@@ -88,6 +88,17 @@ const Setting settings[] = {
      [](const Config& c) -> ov::Any { return ov::streams::Num(c.streams()); }},
     {ov::enable_profiling.name(), [](Config& c, const Given& v) { c.profiling = v.flag(); },
      [](const Config& c) -> ov::Any { return c.profiling; }},
+    {ov::log::level.name(),
+     [](Config& c, const Given& v) {
+         using Level = ov::log::Level;
+         c.log_level = v.one_of<Level>({{"LOG_NONE", Level::NO},
+                                        {"LOG_ERROR", Level::ERR},
+                                        {"LOG_WARNING", Level::WARNING},
+                                        {"LOG_INFO", Level::INFO},
+                                        {"LOG_DEBUG", Level::DEBUG},
+                                        {"LOG_TRACE", Level::TRACE}});
+     },
+     [](const Config& c) -> ov::Any { return c.log_level; }},
     {use_cuda_graph.name(), [](Config& c, const Given& v) { c.use_graphs = v.flag(); },
      [](const Config& c) -> ov::Any { return c.use_graphs; }},
     {operation_benchmark.name(), [](Config& c, const Given& v) { c.benchmark = v.flag(); },
@@ -108,14 +119,18 @@ const Setting* find_setting(const std::string& name) {
 
 /// OpenVINO's core hands its own settings to every device, and drops one that refuses them.
 bool belongs_to_core(const std::string& name) {
-    static const std::set<std::string> names{
-        ov::cache_mode.name(),           ov::cache_model_path.name(),
-        ov::cache_blob_id.name(),        ov::hint::model.name(),
-        ov::hint::compiled_blob.name(),  ov::enable_weightless.name(),
-        ov::weights_path.name(),         ov::enable_mmap.name(),
-        ov::force_tbb_terminate.name(),  ov::log::level.name(),
-        ov::hint::model_priority.name(), ov::hint::allow_auto_batching.name(),
-        ov::auto_batch_timeout.name()};
+    static const std::set<std::string> names{ov::cache_mode.name(),
+                                             ov::cache_model_path.name(),
+                                             ov::cache_blob_id.name(),
+                                             ov::hint::model.name(),
+                                             ov::hint::compiled_blob.name(),
+                                             ov::enable_weightless.name(),
+                                             ov::weights_path.name(),
+                                             ov::enable_mmap.name(),
+                                             ov::force_tbb_terminate.name(),
+                                             ov::hint::model_priority.name(),
+                                             ov::hint::allow_auto_batching.name(),
+                                             ov::auto_batch_timeout.name()};
     return names.count(name);
 }
 

@@ -17,6 +17,7 @@ struct Config {
     ov::element::Type precision = ov::element::dynamic;
     /// Below 1, the performance mode decides.
     int32_t requested_streams = -1;
+    ov::log::Level log_level = ov::log::Level::WARNING;
     bool profiling = false;
     bool use_graphs = true;
     bool benchmark = false;

@@ -1,5 +1,7 @@
 #include "plugin/engines.hpp"
 
+#include "plugin/refusals.hpp"
+
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -11,6 +13,12 @@ std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const S
         program->kernels.offer(binary);
     const cuda::ContextScope scope(*device);
     program->load();
+    size_t steps = 0;
+    for (const Sequence& segment : program->segments)
+        steps += segment.tasks.size();
+    program->log->info(text("Loaded '", source.model->get_friendly_name(), "' on ", device->name,
+                            ". Steps: ", steps, ". Segments: ", program->segments.size(),
+                            ". Kernels: ", program->kernels.sources().size(), "."));
     return program;
 }
 
@@ -51,7 +59,7 @@ Engines::Engines(SavedModel source, std::shared_ptr<const cuda::Device> device)
     const cuda::MemoryAccount::Scope charged(account_);
     cuda::check_architecture(device_->name, device_->architecture);
     const Lowered lowered = lower(*source_.model);
-    check_refusals(lowered.refusals);
+    check_refusals(*source_.model, lowered.refusals);
     needs_ = lowered.needs;
     compiles_lazily_ = !needs_.empty();
     if (compiles_lazily_)
@@ -80,7 +88,7 @@ std::shared_ptr<Engine> Engines::for_inputs(const std::vector<Argument>& inputs)
         if (const auto* known = variants_.find(key))
             return latest_ = *known;
         const Lowered lowered = lower(*source_.model, fixed);
-        check_refusals(lowered.refusals);
+        check_refusals(*source_.model, lowered.refusals);
         if (lowered.needs.empty())
             return latest_ = variants_.insert(
                        key, std::make_shared<Engine>(lowered.graph, source_, device_));

@@ -2,6 +2,7 @@
 // the computation, there is one for each recent value of it, compiled when it first comes.
 #pragma once
 
+#include "lowering/lower.hpp"
 #include "plugin/compile.hpp"
 #include "plugin/saved_model.hpp"
 #include "runtime/worker_pool.hpp"

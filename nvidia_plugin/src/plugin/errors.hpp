@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cuda/process.hpp"
-#include "runtime/reason.hpp"
+#include "support/errors.hpp"
 
 namespace ov::nvidia_gpu {
 

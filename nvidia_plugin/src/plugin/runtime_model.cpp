@@ -27,7 +27,7 @@ std::string layer_type(const Step& step) {
         return step.root.graph().layers[*origins.begin()].type;
     if (computes<Convolution>(step))
         return "Convolution";
-    if (computes<MatMul>(step))
+    if (computes<MatMul>(step) || computes<Contraction>(step))
         return "MatMul";
     if (computes<Attention>(step))
         return "ScaledDotProductAttention";
@@ -66,8 +66,7 @@ std::vector<StepDescription> describe_steps(const Program& program) {
     for (const Task* each : all_tasks(program)) {
         const Task& task = *each;
         const Value root = task.step.root;
-        StepDescription step{"", layer_type(task.step), "",
-                             task.operation ? task.operation->implementation() : "host",
+        StepDescription step{"", layer_type(task.step), "", task.implementation(*task.latest),
                              program.storage.of(root)};
         const Origins origins = program.origins(task.step);
         for (size_t origin : origins)

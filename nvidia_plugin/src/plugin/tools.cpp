@@ -5,7 +5,9 @@
 
 #include "kernels/headers.hpp"
 #include "plugin/compile.hpp"
+#include "plugin/refusals.hpp"
 #include "plugin/runtime_model.hpp"
+#include "plugin/version.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -69,9 +71,14 @@ void inspect(const ov::Model& model, const Config& config, int architecture, Rec
                                         : input.get_any_name(),
               input.get_element_type().get_type_name(), input.get_partial_shape().to_string()});
     const Lowered lowered = lower(model);
-    for (const auto& [node, reason] : lowered.refusals)
+    for (const auto& [node, reason, kind] : lowered.refusals) {
+        if (kind != Refusal::Unsupported)
+            check_refusals(model, lowered.refusals);
         send(receive, {"unsupported", node->get_friendly_name(), node->get_type_name(),
                        node->get_type_info().get_version(), reason});
+    }
+    if (!lowered.refusals.empty() && hetero_helps(model, lowered.refusals))
+        send(receive, {"hetero"});
     for (const auto& need : lowered.needs)
         send(receive, {"decides", std::to_string(need.first)});
     if (!lowered.refusals.empty() || !lowered.needs.empty())
@@ -103,8 +110,8 @@ void openvino_nvidia_inspect(Receiver receive, const char* path, const char* con
     });
 }
 
-void openvino_nvidia_cuda_major(Receiver receive) {
-    send(receive, {"major", std::to_string(CUDA_VERSION / 1000)});
+void openvino_nvidia_build(Receiver receive) {
+    send(receive, {"build", release, std::to_string(CUDA_VERSION / 1000)});
 }
 
 void openvino_nvidia_open_library(Receiver receive, const char* name) {
@@ -116,7 +123,9 @@ void openvino_nvidia_open_library(Receiver receive, const char* name) {
     answer(receive, [&] { send(receive, {"path", libraries.at(name)().path().string()}); });
 }
 
-void openvino_nvidia_check_driver(Receiver receive) { answer(receive, cuda::device_count); }
+void openvino_nvidia_check_driver(Receiver receive) {
+    answer(receive, [&] { send(receive, {"gpus", std::to_string(cuda::device_count())}); });
+}
 
 void openvino_nvidia_check_gpu(Receiver receive, int ordinal) {
     answer(receive, [&] {

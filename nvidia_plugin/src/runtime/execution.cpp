@@ -122,9 +122,18 @@ Execution::Binding& Execution::binding_for(size_t segment, const Sides& sides,
     key_.insert(key_.end(), sides.to_host.begin(), sides.to_host.end());
     auto& bindings = stages_[segment].bindings;
     Binding* known = bindings.find(key_);
-    return known && has_room(known->live_room)
-               ? *known
-               : bindings.insert(key_, bind(segment, sides, earlier));
+    const bool is_new = !known || !has_room(known->live_room);
+    Binding& binding = is_new ? bindings.insert(key_, bind(segment, sides, earlier)) : *known;
+    if (is_new || &binding != stages_[segment].latest)
+        publish(segment, binding);
+    return binding;
+}
+
+void Execution::publish(size_t segment, const Binding& binding) {
+    stages_[segment].latest = &binding;
+    for (size_t k = 0; k < binding.launches.size(); ++k)
+        program_.segments[segment].tasks[k].latest->store(binding.launches[k].implementation,
+                                                          std::memory_order_relaxed);
 }
 
 bool Execution::has_room(const std::vector<int64_t>& room) const {
@@ -147,7 +156,9 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
     const Graph& graph = *program_.graph;
     const Sequence& sequence = program_.segments[segment];
     Stage& stage = stages_[segment];
-    Evaluator actual(symbols_), evaluate(planned_symbols());
+    Binding binding;
+    binding.symbols = planned_symbols();
+    Evaluator actual(symbols_), evaluate(binding.symbols);
     for (const Requirement& requirement : graph.segments[segment].requirements)
         graph.check(requirement, actual);
 
@@ -170,7 +181,6 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
         stage.staging.reserve(staged.bytes);
     }
 
-    Binding binding;
     binding.input_offsets = inputs.offsets;
     binding.staged_input_bytes = staged_bytes;
     binding.live_room = evaluate(program_.live.extents);
@@ -180,22 +190,9 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
     for (size_t k = 0; k < sequence.tensors.size(); ++k)
         addresses[sequence.tensors[k].value] =
             stage.arena.address() + inputs.bytes + tensors.offsets[k];
-    Binder binder{
-        evaluate,
-        [&](Value v) {
-            if (v.as<Cache>() || v.as<Append>())
-                return caches_.addresses.at(v.as<Cache>() ? v.as<Cache>()->slot
-                                                          : v.as<Append>()->slot);
-            return (v->constant ? program_.weight_addresses : addresses).at(program_.memory_of(v));
-        },
-        stream_, stage.arena.address()};
-    const auto has_elements = [&](Value v) { return !contains(evaluate(v.dims()), 0); };
-    for (const Task& task : sequence.tasks) {
-        Launch& launch = binding.launches.emplace_back();
-        const Values results = task.step.outputs();
-        if (task.operation && std::any_of(results.begin(), results.end(), has_elements))
-            program_.explain_failure(task.step, [&] { launch = task.operation->bind(binder); });
-    }
+    Binder binder = binder_for(segment, binding, evaluate);
+    for (const Task& task : sequence.tasks)
+        binding.launches.push_back(program_.bind(task, binder));
     for (size_t k = 0; k < sequence.results.size(); ++k) {
         const Value result = sequence.results[k].value;
         const std::vector<int64_t> shape =
@@ -206,6 +203,18 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
              sides.to_host[k] ? stage.staging.data() + staged.offsets[k + 1] : nullptr});
     }
     return binding;
+}
+
+Binder Execution::binder_for(size_t segment, const Binding& binding, Evaluator& evaluate) const {
+    return {
+        evaluate,
+        [this, &addresses = binding.addresses](Value v) {
+            if (v.as<Cache>() || v.as<Append>())
+                return caches_.addresses.at(v.as<Cache>() ? v.as<Cache>()->slot
+                                                          : v.as<Append>()->slot);
+            return (v->constant ? program_.weight_addresses : addresses).at(program_.memory_of(v));
+        },
+        stream_, stages_[segment].arena.address()};
 }
 
 void Execution::pass_in(size_t segment, const Binding& binding,
@@ -232,21 +241,26 @@ void Execution::capture_if_due(size_t segment, Binding& binding) {
     if (!options_.use_graphs || binding.graph || binding.runs < binding.capture_at)
         return;
     binding.workspace_moves = stream_.workspace_moves();
-    binding.graph = cuda::capture(stream_.get(), [&] { enqueue(segment, binding); });
+    cuda::Capture capture = cuda::capture(stream_.get(), [&] { enqueue(segment, binding, true); });
+    binding.graph = std::move(capture.graph);
+    if (binding.graph)
+        return;
     // Backs off, in case every capture fails.
-    if (!binding.graph)
-        binding.capture_at = 2 * binding.runs;
+    binding.capture_at = 2 * binding.runs;
+    program_.log->warn_once(
+        "An inference runs without a CUDA Graph, which is slower. Its capture failed: " +
+        capture.failure + ".");
 }
 
 void Execution::launch(size_t segment, Binding& binding) {
     if (binding.graph)
         CUDA_CALL(cuGraphLaunch, binding.graph.get(), stream_.get());
     else
-        enqueue(segment, binding);
+        enqueue(segment, binding, false);
     ++binding.runs;
 }
 
-void Execution::enqueue(size_t segment, const Binding& binding) {
+void Execution::enqueue(size_t segment, Binding& binding, bool capturing) {
     const Stage& stage = stages_[segment];
     const auto mark = [&](size_t k) {
         if (options_.profile)
@@ -257,8 +271,17 @@ void Execution::enqueue(size_t segment, const Binding& binding) {
                   binding.staged_input_bytes, stream_.get());
     for (size_t k = 0; k < binding.launches.size(); ++k) {
         mark(k);
-        if (binding.launches[k])
-            program_.explain_failure(program_.segments[segment].tasks[k].step, binding.launches[k]);
+        const Task& task = program_.segments[segment].tasks[k];
+        const auto bind_again = [&] {
+            Evaluator evaluate(binding.symbols);
+            Binder binder = binder_for(segment, binding, evaluate);
+            Launch next = program_.bind(task, binder);
+            task.latest->store(next.implementation);
+            return next;
+        };
+        // A refusal in a capture may be of the capture, so only the run that follows counts.
+        program_.enqueue(task, binding.launches[k],
+                         capturing ? std::function<Launch()>() : bind_again);
     }
     mark(binding.launches.size());
     for (const Outcome& result : binding.results)
@@ -267,13 +290,19 @@ void Execution::enqueue(size_t segment, const Binding& binding) {
                       stream_.get());
 }
 
-std::vector<float> Execution::milliseconds() const {
-    std::vector<float> times;
-    for (const Stage& stage : stages_)
-        for (size_t k = 1; k < stage.events.size(); ++k)
-            times.push_back(
-                cuda::milliseconds_between(stage.events[k - 1].get(), stage.events[k].get()));
-    return times;
+std::vector<Timing> Execution::profile() const {
+    std::vector<Timing> timings;
+    for (size_t segment = 0; segment < stages_.size() && options_.profile; ++segment) {
+        const Stage& stage = stages_[segment];
+        for (size_t k = 0; k + 1 < stage.events.size(); ++k) {
+            const Task& task = program_.segments[segment].tasks[k];
+            const Launch& launch = stage.latest->launches[k];
+            timings.push_back(
+                {cuda::milliseconds_between(stage.events[k].get(), stage.events[k + 1].get()),
+                 launch.enqueue || !task.operation, task.implementation(launch.implementation)});
+        }
+    }
+    return timings;
 }
 
 size_t Execution::graph_count() const {

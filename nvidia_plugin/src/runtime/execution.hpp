@@ -26,6 +26,14 @@ struct Outcome : DeviceTensor {
     char* staged = nullptr;
 };
 
+/// What became of a task in a profiled inference.
+struct Timing {
+    float milliseconds;
+    /// False where its results were empty.
+    bool ran;
+    std::string implementation;
+};
+
 class ControlRunner;
 
 class Execution {
@@ -41,8 +49,8 @@ public:
     /// For a program of one segment without symbols: does now what first inferences would have to.
     void warm_up();
 
-    /// When profiling, and once the stream is idle: the time of each task of the last run.
-    std::vector<float> milliseconds() const;
+    /// When profiling, and once the stream is idle: each task of the last run.
+    std::vector<Timing> profile() const;
     size_t graph_count() const;
 
 private:
@@ -56,6 +64,8 @@ private:
         /// Of this segment's tensors, and those of the segments before it.
         Addresses addresses;
         /// One for each task, and empty where there is nothing to do.
+        /// The values that it was planned for.
+        std::vector<int64_t> symbols;
         std::vector<Launch> launches;
         std::vector<Outcome> results;
 
@@ -77,6 +87,7 @@ private:
         /// When profiling, one before each task and one after the last.
         std::vector<cuda::Owned<CUevent>> events;
         std::unique_ptr<ControlRunner> control;
+        const Binding* latest = nullptr;
     };
 
     /// Where a segment's tensors come from and go to.
@@ -89,12 +100,15 @@ private:
     void read_symbols(size_t segment, const std::vector<Argument>& arguments);
     Binding& binding_for(size_t segment, const Sides& sides, const Addresses& earlier);
     Binding bind(size_t segment, const Sides& sides, const Addresses& earlier);
+    Binder binder_for(size_t segment, const Binding& binding, Evaluator& evaluate) const;
+    /// Tells the runtime model what does each task now.
+    void publish(size_t segment, const Binding& binding);
     std::vector<int64_t> planned_symbols() const;
     bool has_room(const std::vector<int64_t>& room) const;
     void pass_in(size_t segment, const Binding& binding, const std::vector<Argument>& arguments);
     void capture_if_due(size_t segment, Binding& binding);
     void launch(size_t segment, Binding& binding);
-    void enqueue(size_t segment, const Binding& binding);
+    void enqueue(size_t segment, Binding& binding, bool capturing);
 
     const Program& program_;
     Stream& stream_;

@@ -86,8 +86,10 @@ void KernelSet::load_prebuilt(Missing& missing) {
         return;
     CUmodule module = nullptr;
     const CUresult result = CUDA_FUNCTION(cuModuleLoadData)(&module, image.data());
-    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE)
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE) {
+        prebuilt_failure = cuda::describe(result, "cuModuleLoadData");
         return;
+    }
     cuda::check(result, "cuModuleLoadData");
     modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
     for (const std::string& kernel : found) {
@@ -135,8 +137,7 @@ void KernelSet::build() {
     std::atomic<size_t> next = 0;
     const auto compile_batches = [&] {
         for (size_t k; (k = next++) < batches.size();) {
-            compiled[k].image =
-                cuda::compile_cubin(program_text(batches[k]), includes_, architecture_);
+            compiled[k].image = cuda::compile(program_text(batches[k]), includes_, architecture_);
             for (const KernelSource& source : batches[k])
                 compiled[k].kernels.push_back(name(source));
         }

@@ -56,6 +56,8 @@ public:
     /// Compiles and loads the kernels added since the last call.
     void build();
 
+    /// Why the driver refused the prebuilt kernels, if it did.
+    std::string prebuilt_failure;
     /// Held by whoever adds to the set, or to its model's graph, after the model has loaded.
     std::recursive_mutex late_additions;
 

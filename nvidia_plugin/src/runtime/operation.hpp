@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.hpp"
+#include "runtime/log.hpp"
 #include "runtime/stream.hpp"
 
 namespace ov::nvidia_gpu {
@@ -19,17 +20,31 @@ struct Binder {
     }
 };
 
-/// Enqueues a step. It allocates nothing on the device and never waits, so it can be captured.
-using Launch = std::function<void()>;
+/// A step for one shape.
+struct Launch {
+    /// It allocates nothing on the device and never waits, so it can be captured.
+    std::function<void()> enqueue;
+    /// What does the work, if that is more exact than `Operation::implementation`.
+    const char* implementation = nullptr;
+    /// Why this is a slow stand-in, if it is one.
+    std::string slow_because = {};
+};
+
+/// A library has refused to run an algorithm that its own heuristic offered.
+struct Declined : std::runtime_error {
+    using std::runtime_error::runtime_error;
+    /// After this, binding the step again gives its next candidate.
+    std::function<void()> rule_out;
+};
 
 class Operation {
 public:
     virtual ~Operation() = default;
     /// Runs once, when the kernels are built.
-    virtual void prepare(Stream&) {}
+    virtual void prepare(Stream&, Log&) {}
     /// Only called where a result of the step has elements.
     virtual Launch bind(Binder& binder) const = 0;
-    /// What does the work, as `primitiveType` reports it.
+    /// What is planned to do the work.
     virtual std::string implementation() const = 0;
 };
 

@@ -1,7 +1,7 @@
 #include "runtime/program.hpp"
 
 #include "runtime/cache_memory.hpp"
-#include "runtime/reason.hpp"
+#include "support/errors.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -20,8 +20,9 @@ std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator
 }
 
 Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
-                 std::shared_ptr<KernelSet> kernels)
-    : graph(std::move(graph)), storage(precision), kernel_set(std::move(kernels)) {
+                 std::shared_ptr<KernelSet> kernels, std::shared_ptr<Log> log)
+    : graph(std::move(graph)), storage(precision), kernel_set(std::move(kernels)),
+      log(std::move(log)) {
     if (!this->graph->caches.list.empty())
         cache_mover = &kernel_set->add(ov::nvidia_gpu::cache_mover());
 }
@@ -67,6 +68,9 @@ void Program::arrange(std::vector<Task> tasks) {
 
 void Program::load() {
     kernels.build();
+    if (!kernels.prebuilt_failure.empty())
+        log->warn_once("The prebuilt kernels are compiled again, because " +
+                       kernels.prebuilt_failure + ".");
     Evaluator evaluate;
     const Placement weight_places = place_in_sequence(byte_sizes(weights, evaluate));
     weight_memory_.reserve(weight_places.bytes);
@@ -83,17 +87,16 @@ void Program::load() {
     Stream stream;
     Binder binder{evaluate, [&](Value v) { return addresses.at(v); }, stream};
     stream.finish([&] {
-        for (const Task& task : loading_.tasks)
-            explain_failure(task.step, [&] {
-                task.operation->prepare(stream);
-                if (count(task.step.root.dims()) != 0)
-                    task.operation->bind(binder)();
-            });
+        for (const Task& task : loading_.tasks) {
+            explain_failure(task.step, [&] { task.operation->prepare(stream, *log); });
+            Launch launch = bind(task, binder);
+            enqueue(task, launch, [&] { return bind(task, binder); });
+        }
     });
     for (Sequence& segment : segments) {
         for (const Task& task : segment.tasks)
             if (task.operation)
-                explain_failure(task.step, [&] { task.operation->prepare(stream); });
+                explain_failure(task.step, [&] { task.operation->prepare(stream, *log); });
         for (const auto& body : segment.bodies)
             body->load();
     }
@@ -130,16 +133,62 @@ Value Program::memory_of(Value v) const {
     return home ? shared_.at(home->slot) : v;
 }
 
+Launch Program::bind(const Task& task, Binder& binder) const {
+    const auto has_elements = [&](Value v) { return !contains(binder.evaluate(v.dims()), 0); };
+    const Values results = task.step.outputs();
+    Launch launch;
+    if (!task.operation || std::none_of(results.begin(), results.end(), has_elements))
+        return launch;
+    explain_failure(task.step, [&] { launch = task.operation->bind(binder); });
+    if (!launch.slow_because.empty())
+        warn_of_slow(task.step, launch.slow_because);
+    if (log->shows(Log::Level::DEBUG) && !task.step.root->constant)
+        log->debug(text("The step for ", layer_of(task.step), " is bound to ",
+                        task.implementation(launch.implementation), "."));
+    return launch;
+}
+
+void Program::enqueue(const Task& task, Launch& launch,
+                      const std::function<Launch()>& bind_again) const {
+    for (bool done = !launch.enqueue; !done;) {
+        explain_failure(task.step, [&] {
+            try {
+                launch.enqueue();
+                done = true;
+            } catch (const Declined& refusal) {
+                if (!bind_again)
+                    throw;
+                log->info(text("The step for ", layer_of(task.step),
+                               " takes its next candidate, because ", refusal.what(), "."));
+                refusal.rule_out();
+            }
+        });
+        if (!done)
+            launch = bind_again();
+    }
+}
+
+void Program::warn_of_slow(const Step& step, const std::string& reason) const {
+    log->warn_once(text("The step for ", layer_of(step),
+                        " runs as a slow generated kernel, because ", reason, "."));
+}
+
 void Program::explain_failure(const Step& step, const std::function<void()>& action) const {
     try {
         action();
     } catch (const std::exception& error) {
-        const Origins layers = origins(step);
-        if (layers.empty())
+        if (origins(step).empty())
             throw;
-        const Layer& layer = graph->layers[*layers.begin()];
-        OPENVINO_THROW("In the step for ", layer.type, " '", layer.name, "': ", reason_of(error));
+        OPENVINO_THROW("In the step for ", layer_of(step), ": ", reason_of(error));
     }
+}
+
+std::string Program::layer_of(const Step& step) const {
+    const Origins layers = origins(step);
+    if (layers.empty())
+        return "a copy";
+    const Layer& layer = graph->layers[*layers.begin()];
+    return layer.type + " '" + layer.name + "'";
 }
 
 Origins Program::origins(const Step& step) const {

@@ -10,11 +10,11 @@ public:
     explicit Upload(Value constant) : constant_(constant) {}
 
     Launch bind(Binder& binder) const override {
-        return [to = binder.address(constant_), from = constant_.as<Constant>()->data,
-                bytes = binder.evaluate(count(constant_.dims())) * constant_.type().size(),
-                stream = binder.stream.get()] {
+        return {[to = binder.address(constant_), from = constant_.as<Constant>()->data,
+                 bytes = binder.evaluate(count(constant_.dims())) * constant_.type().size(),
+                 stream = binder.stream.get()] {
             CUDA_CALL(cuMemcpyHtoDAsync, to, from, bytes, stream);
-        };
+        }};
     }
 
     std::string implementation() const override { return "upload"; }

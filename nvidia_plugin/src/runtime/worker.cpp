@@ -36,7 +36,7 @@ void Worker::infer(Call& call) {
     for (size_t k = 0; k < to_host.size(); ++k)
         if (to_host[k])
             copy_out((*results)[k], std::get<ov::Tensor>(call.outputs[k]));
-    call.milliseconds = execution_.milliseconds();
+    call.profile = execution_.profile();
     graph_count_ = execution_.graph_count();
     // Last, so that an inference that fails leaves the states as they were.
     if (call.states)

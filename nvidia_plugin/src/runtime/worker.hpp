@@ -17,8 +17,8 @@ struct Call {
     std::function<void(CUstream)> order = {};
     /// Null for a model without variables.
     States* states = nullptr;
-    /// When profiling, the device's time for each task.
-    std::vector<float> milliseconds = {};
+    /// When profiling, an entry for each task.
+    std::vector<Timing> profile = {};
 };
 
 class Worker {

@@ -13,8 +13,11 @@ inline uintptr_t next_handle() {
     return last += 16;
 }
 
+inline constexpr char live_handles[] = "live_handles", live_libraries[] = "live_libraries";
+
 // The live objects of one type. `invalid` is the status for a handle that names none of them.
-template <class Object, auto invalid> class Handles {
+// `kind` is the counter that they add to.
+template <class Object, auto invalid, const char* kind = live_handles> class Handles {
 public:
     using Table = std::map<const void*, std::shared_ptr<Object>>;
 
@@ -22,7 +25,7 @@ public:
         require(handle, invalid, "the place for the new handle is null");
         *handle = reinterpret_cast<Handle>(next_handle());
         all()[*handle] = std::make_shared<Object>(std::move(object));
-        ++counter("live_handles");
+        ++counter(kind);
     }
 
     static std::shared_ptr<Object> share(const void* handle) {
@@ -36,7 +39,7 @@ public:
     static void destroy(const void* handle) {
         get(handle);
         all().erase(handle);
-        --counter("live_handles");
+        --counter(kind);
     }
 
     static Table& all() { return immortal<Table>(); }

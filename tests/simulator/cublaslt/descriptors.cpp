@@ -58,7 +58,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
     return call("cublasLtDestroy", [&] {
-        require_no_capture_forbids();
+        synchronize_context();
         Libraries::destroy(handle);
     });
 }

@@ -34,7 +34,7 @@ struct Preference {
     std::array<uint32_t, 4> alignments{256, 256, 256, 256}; // of A, B, C and D
 };
 
-using Libraries = Handles<Library, CUBLAS_STATUS_NOT_INITIALIZED>;
+using Libraries = Handles<Library, CUBLAS_STATUS_NOT_INITIALIZED, live_libraries>;
 using Layouts = Handles<Layout, CUBLAS_STATUS_INVALID_VALUE>;
 using Operations = Handles<Operation, CUBLAS_STATUS_INVALID_VALUE>;
 using Preferences = Handles<Preference, CUBLAS_STATUS_INVALID_VALUE>;

@@ -81,6 +81,8 @@ void Problem::check_shapes() const {
                 layout.leading_dimension, " is less than the ", layout.rows, " rows");
         require(std::max(layout.leading_dimension, layout.columns) <= INT32_MAX, unsupported,
                 "a dimension is past 2^31");
+        // The manual states no limit, but some kernels put the batch on the grid's last axis.
+        require(layout.batch_count <= 65535, unsupported, "a batch is past 65,535");
         require(layout.batch_count == d.batch_count && layout.batch_stride >= 0, invalid,
                 "the batch counts differ, or a batch stride is negative");
     }

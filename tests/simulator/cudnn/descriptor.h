@@ -57,7 +57,7 @@ struct Library {
 };
 
 using Descriptors = Handles<Descriptor, CUDNN_STATUS_BAD_PARAM>;
-using Libraries = Handles<Library, CUDNN_STATUS_BAD_PARAM>;
+using Libraries = Handles<Library, CUDNN_STATUS_BAD_PARAM, live_libraries>;
 
 const Descriptor& finalized_descriptor(const void* handle, Kind kind);
 

@@ -50,7 +50,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
     return call("cudnnDestroy", [&] {
-        require_no_capture_forbids();
+        synchronize_context();
         Libraries::destroy(handle);
     });
 }

@@ -87,7 +87,10 @@ cutensorStatus_t cutensorCreate(cutensorHandle_t* handle) {
 }
 
 cutensorStatus_t cutensorDestroy(cutensorHandle_t handle) {
-    return tensor::call("cutensorDestroy", [&] { Libraries::destroy(handle); });
+    return tensor::call("cutensorDestroy", [&] {
+        synchronize_context();
+        Libraries::destroy(handle);
+    });
 }
 
 cutensorStatus_t cutensorCreateTensorDescriptor(cutensorHandle_t handle,

@@ -33,7 +33,7 @@ struct Contraction {
     std::map<int32_t, int64_t> extents;
 };
 
-using Libraries = Handles<Library, CUTENSOR_STATUS_NOT_INITIALIZED>;
+using Libraries = Handles<Library, CUTENSOR_STATUS_NOT_INITIALIZED, live_libraries>;
 using Tensors = Handles<Tensor, invalid>;
 using Contractions = Handles<Contraction, invalid>;
 

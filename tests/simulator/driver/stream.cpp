@@ -103,19 +103,23 @@ CUresult cuStreamSynchronize(CUstream handle) {
     });
 }
 
+bool sim::synchronize_context() {
+    const Context* context = &current_context();
+    bool met_capture = false;
+    for (const auto& [handle, stream] : Streams::all()) {
+        if (stream->context != context)
+            continue;
+        if (stream->capture)
+            met_capture = stream->capture->invalidated = true;
+        stream->finish();
+    }
+    return met_capture;
+}
+
 // This is how another user of CUDA invalidates a capture, which is no violation by either side.
 CUresult cuCtxSynchronize() {
     return driver_call("cuCtxSynchronize", [&] {
-        const Context* context = &current_context();
-        bool met_capture = false;
-        for (const auto& [handle, stream] : Streams::all()) {
-            if (stream->context != context)
-                continue;
-            if (stream->capture)
-                met_capture = stream->capture->invalidated = true;
-            stream->finish();
-        }
-        if (met_capture)
+        if (synchronize_context())
             throw Failure<CUresult>{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED};
     });
 }

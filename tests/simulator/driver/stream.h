@@ -36,6 +36,10 @@ using Streams = Handles<Stream, CUDA_ERROR_INVALID_HANDLE>;
 // The stream behind a handle, which must belong to the current context.
 Stream& usable_stream(CUstream handle);
 
+// What cuCtxSynchronize does, and the libraries when a handle is destroyed. It invalidates every
+// capture in the context, and returns whether there was one.
+bool synchronize_context();
+
 // For the calls that the manual names "potentially unsafe" while a capture is under way.
 void require_no_capture_forbids();
 
