@@ -11,7 +11,17 @@ import pytest
 import torch
 import transformers
 
-from support import F16, STRICT, compile_on_gpu, core, need_published, random, relative_error, steps
+from support import (
+    F16,
+    STRICT,
+    compile_on_gpu,
+    core,
+    has_tensor_cores,
+    need_published,
+    random,
+    relative_error,
+    steps,
+)
 
 pytestmark = pytest.mark.models
 
@@ -108,7 +118,8 @@ def test_an_ir_compressed_to_f16(case, tmp_path, record_property):
 
 
 def test_a_new_shape_compiles_nothing_and_a_repeated_one_is_one_launch(case, meter):
-    request = compile_on_gpu(case.model, F16).create_infer_request()
+    compiled = compile_on_gpu(case.model, F16)
+    request = compiled.create_infer_request()
     before = meter.counters()
     first = [request.infer(feed)[0] for feed in [*case.feeds, *case.feeds, *case.feeds]]
     assert (meter.counters() - before).programs_compiled == 0
@@ -119,3 +130,7 @@ def test_a_new_shape_compiles_nothing_and_a_repeated_one_is_one_launch(case, met
     assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
     assert (used.device_allocations, used.pinned_allocations, used.graph_captures) == (0, 0, 0)
     np.testing.assert_array_equal(again, first[0])
+    attention = "attention_tensor_cores" if has_tensor_cores() else "attention_plain"
+    fast = {"MatMul": "cublaslt", "Convolution": "cudnn", "ScaledDotProductAttention": attention}
+    for step in steps(compiled):
+        assert step["primitiveType"] == fast.get(step["layerType"], "generated")

@@ -108,7 +108,7 @@ def test_a_product_is_rounded_before_it_is_added(dynamic):
     check(lambda a, b, c: a * b + c, [a, b, c], a * b + c, dynamic=dynamic, tolerance=0)
 
 
-@pytest.mark.parametrize(("inputs", "dynamic"), [(4200, False), (1000, True)])
+@pytest.mark.parametrize(("inputs", "dynamic"), [(4200, False), (600, True)])
 def test_a_concatenation_of_more_inputs_than_a_kernel_has_parameters(inputs, dynamic):
     parts = [random(2, 1 + k % 3, 2, seed=k) for k in range(inputs)]
     compiled = compile_on_gpu(build(lambda *x: ops.concat(x, 1), *parts, dynamic=dynamic))

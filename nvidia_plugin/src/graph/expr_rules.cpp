@@ -199,18 +199,20 @@ bool provably_at_least(const Expr& a, const Expr& b) {
     if (!difference.has_index())
         return false;
     // An index is at most its extent less one, which may cancel against the other terms.
-    Expr least = difference.constant_term();
+    std::vector<Term> least;
     for (const Term& term : difference.terms()) {
         const bool lowers =
             term.coefficient < 0 && std::all_of(
                                         term.factors.begin(), term.factors.end(),
                                         [](const AtomPtr& atom) { return atom->bounds.low >= 0; });
-        least = least + replace_atoms(Expr({term}, 0), [&](const AtomPtr& atom) {
-                    const bool ranged = atom->kind == Atom::Index || atom->kind == Atom::Mod;
-                    return lowers && ranged ? atom->args.back() - 1 : product({atom});
-                });
+        const Expr lowest = replace_atoms(Expr({term}, 0), [&](const AtomPtr& atom) {
+            const bool ranged = atom->kind == Atom::Index || atom->kind == Atom::Mod;
+            return lowers && ranged ? atom->args.back() - 1 : product({atom});
+        });
+        least.insert(least.end(), lowest.terms().begin(), lowest.terms().end());
+        least.push_back({lowest.constant_term(), {}});
     }
-    return least.bounds().low >= 0;
+    return Expr(std::move(least), difference.constant_term()).bounds().low >= 0;
 }
 
 Expr min(const Expr& a, const Expr& b) { return extremum(Atom::Min, a, b); }
