@@ -5,6 +5,7 @@
 #include <openvino/op/ops.hpp>
 
 #include "plugin/compile.hpp"
+#include "plugin/refusals.hpp"
 
 using namespace ov;
 using namespace ov::nvidia_gpu;
@@ -43,7 +44,7 @@ int main(int, char** arguments) {
             for (const element::Type precision : {element::dynamic, element::f16}) {
                 const Model model = attention(form, features);
                 const Lowered lowered = lower(model);
-                check_refusals(lowered.refusals);
+                check_refusals(model, lowered.refusals);
                 const Config config = Config().with({hint::inference_precision(precision)});
                 const auto program = assemble(lowered.graph, config, std::stoi(arguments[1]));
                 for (const KernelSource& source : program->kernels.sources())
