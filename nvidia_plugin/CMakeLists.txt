@@ -6,7 +6,7 @@ add_compile_options(-Wall -Wextra "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
 include_directories(src include)
 link_libraries(openvino::runtime nvidia_headers Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB kernels CONFIGURE_DEPENDS src/kernels/*.cuh)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS src/kernels/*.cuh)
 set(embed "${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake")
 add_custom_command(OUTPUT embedded_kernels.cpp
   COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/src/kernels"
@@ -28,7 +28,7 @@ set_source_files_properties(${sources} embedded_kernels.cpp PROPERTIES SKIP_PREC
 set_source_files_properties(src/plugin/plugin.cpp PROPERTIES
   COMPILE_DEFINITIONS "OPENVINO_NVIDIA_VERSION=\"${PROJECT_VERSION}\"")
 if(CUDA_KERNEL_PRINT_LOG)
-  set_source_files_properties(src/runtime/kernel_set.cpp PROPERTIES
+  set_source_files_properties(src/runtime/jit/kernel_set.cpp PROPERTIES
     COMPILE_DEFINITIONS CUDA_KERNEL_PRINT_LOG)
 endif()
 

@@ -42,9 +42,9 @@ def run(
         return sum(map(int, sizes)) if sizes and all(sizes) else None
 
     if kernels and records["kernel"]:
-        kernels.mkdir(parents=True, exist_ok=True)
         files = [(f"{name}.cu", text) for name, text in records["kernel"]]
         for name, text in [*files, *records["header"]]:
+            (kernels / name).parent.mkdir(parents=True, exist_ok=True)
             (kernels / name).write_text(text, "utf-8")
     inputs = table("input", "name", "type", "shape")
     return {

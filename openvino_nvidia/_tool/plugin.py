@@ -1,4 +1,4 @@
-"""Calls the functions of nvidia_plugin/src/plugin/tools.cpp."""
+"""Calls the functions of nvidia_plugin/src/plugin/tools/command.cpp."""
 
 import ctypes
 import os

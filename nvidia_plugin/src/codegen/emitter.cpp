@@ -1,7 +1,7 @@
 #include "codegen/emitter.hpp"
 
-#include "graph/strided.hpp"
-#include "graph/views.hpp"
+#include "ir/strided.hpp"
+#include "ir/views.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {

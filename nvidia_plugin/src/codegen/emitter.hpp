@@ -3,8 +3,8 @@
 #pragma once
 
 #include "codegen/index_printer.hpp"
-#include "graph/schedule.hpp"
-#include "graph/storage.hpp"
+#include "ir/storage.hpp"
+#include "schedule/fusion.hpp"
 
 namespace ov::nvidia_gpu {
 

@@ -1,7 +1,7 @@
 #include "codegen/fused_kernel.hpp"
 
 #include "codegen/emitter.hpp"
-#include "graph/strided.hpp"
+#include "ir/strided.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -142,7 +142,7 @@ std::vector<Expr> index_ranges(const Step& step) {
 
 FusedKernel generate(const Step& step, const Storage& storage, const LiveNumbers& live,
                      bool index_in_64_bits) {
-    FusedKernel kernel{{"reduce.cuh", pointwise_threads, "", ""}, {}, {}, 0};
+    FusedKernel kernel{{"core/reduce.cuh", pointwise_threads, "", ""}, {}, {}, 0};
     std::string& body = kernel.source.body;
     body = text("    using index_t = u", index_in_64_bits ? 64 : 32, ";\n",
                 "    using signed_t [[maybe_unused]] = i", index_in_64_bits ? 64 : 32, ";\n",

@@ -1,10 +1,10 @@
 // A fused step as a kernel. Static extents are constants in it, and dynamic ones are arguments.
 #pragma once
 
-#include "graph/schedule.hpp"
-#include "graph/storage.hpp"
-#include "runtime/kernel_set.hpp"
-#include "runtime/live_numbers.hpp"
+#include "ir/storage.hpp"
+#include "runtime/jit/kernel_set.hpp"
+#include "schedule/device_scalars.hpp"
+#include "schedule/fusion.hpp"
 
 namespace ov::nvidia_gpu {
 

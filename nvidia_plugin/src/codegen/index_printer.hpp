@@ -1,7 +1,7 @@
 // Index expressions as CUDA. Whatever depends on shapes alone becomes an argument of the kernel.
 #pragma once
 
-#include "kernels/source_text.hpp"
+#include "codegen/source_text.hpp"
 
 namespace ov::nvidia_gpu {
 

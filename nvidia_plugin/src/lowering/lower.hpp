@@ -3,7 +3,7 @@
 
 #include <openvino/core/model.hpp>
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace ov::nvidia_gpu {
 

@@ -1,7 +1,7 @@
 // Builds one graph, from a model or from the body of a branch or a loop.
 #pragma once
 
-#include "graph/host_values.hpp"
+#include "ir/host_values.hpp"
 #include "lowering/lower.hpp"
 
 namespace ov::nvidia_gpu {

@@ -3,8 +3,8 @@
 
 #include <openvino/core/node.hpp>
 
-#include "graph/arithmetic.hpp"
-#include "graph/host_values.hpp"
+#include "ir/arithmetic.hpp"
+#include "ir/host_values.hpp"
 
 namespace ov::nvidia_gpu {
 

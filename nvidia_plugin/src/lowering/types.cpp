@@ -1,8 +1,8 @@
 #include "lowering/types.hpp"
 
-#include "graph/bits.hpp"
+#include "ir/bits.hpp"
+#include "lowering/builders/small_floats.hpp"
 #include "lowering/op.hpp"
-#include "lowering/small_floats.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {

@@ -2,7 +2,7 @@
 // at most 8 bits is an f32.
 #pragma once
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace ov::nvidia_gpu {
 

@@ -1,15 +1,15 @@
 #include "plugin/compile.hpp"
 
-#include "codegen/fused_operation.hpp"
-#include "graph/passes.hpp"
-#include "kernels/attention.hpp"
-#include "kernels/headers.hpp"
-#include "kernels/routine.hpp"
-#include "libraries/contraction.hpp"
-#include "libraries/convolution.hpp"
-#include "libraries/matmul.hpp"
-#include "libraries/packed_matmul.hpp"
-#include "runtime/upload.hpp"
+#include "backends/attention.hpp"
+#include "backends/convolution.hpp"
+#include "backends/cublaslt.hpp"
+#include "backends/custom_call.hpp"
+#include "backends/cutensor.hpp"
+#include "backends/generated.hpp"
+#include "backends/packed_matmul.hpp"
+#include "backends/upload.hpp"
+#include "codegen/headers.hpp"
+#include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {

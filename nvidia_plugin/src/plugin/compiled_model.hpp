@@ -1,8 +1,8 @@
 #pragma once
 
-#include "plugin/engines.hpp"
 #include "plugin/remote_context.hpp"
 #include "plugin/runtime_model.hpp"
+#include "plugin/specializations.hpp"
 #include "plugin/variable_state.hpp"
 
 namespace ov::nvidia_gpu {

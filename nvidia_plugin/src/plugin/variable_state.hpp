@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plugin/openvino_interface.hpp"
-#include "runtime/states.hpp"
+#include "runtime/state/states.hpp"
 
 namespace ov::nvidia_gpu {
 

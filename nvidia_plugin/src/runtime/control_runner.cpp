@@ -1,6 +1,6 @@
 #include "runtime/control_runner.hpp"
 
-#include "graph/host_values.hpp"
+#include "ir/host_values.hpp"
 
 namespace ov::nvidia_gpu {
 

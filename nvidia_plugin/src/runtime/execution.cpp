@@ -1,6 +1,6 @@
 #include "runtime/execution.hpp"
 
-#include "graph/host_values.hpp"
+#include "ir/host_values.hpp"
 #include "runtime/control_runner.hpp"
 
 namespace ov::nvidia_gpu {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/program.hpp"
-#include "runtime/recent.hpp"
 #include "runtime/transfers.hpp"
+#include "support/lru_cache.hpp"
 
 namespace ov::nvidia_gpu {
 

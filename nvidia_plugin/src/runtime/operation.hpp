@@ -1,9 +1,9 @@
 // What the runtime needs of a step: to turn shapes and addresses into work on a stream.
 #pragma once
 
-#include "graph/graph.hpp"
-#include "runtime/log.hpp"
+#include "ir/graph.hpp"
 #include "runtime/stream.hpp"
+#include "support/log.hpp"
 
 namespace ov::nvidia_gpu {
 

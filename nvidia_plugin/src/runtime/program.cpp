@@ -1,6 +1,6 @@
 #include "runtime/program.hpp"
 
-#include "runtime/cache_memory.hpp"
+#include "runtime/state/cache_memory.hpp"
 #include "support/errors.hpp"
 
 namespace ov::nvidia_gpu {

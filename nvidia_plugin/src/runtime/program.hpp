@@ -3,12 +3,12 @@
 
 #include <atomic>
 
-#include "graph/schedule.hpp"
-#include "graph/storage.hpp"
-#include "runtime/kernel_set.hpp"
-#include "runtime/live_numbers.hpp"
-#include "runtime/memory_plan.hpp"
+#include "ir/storage.hpp"
+#include "runtime/jit/kernel_set.hpp"
 #include "runtime/operation.hpp"
+#include "schedule/device_scalars.hpp"
+#include "schedule/fusion.hpp"
+#include "schedule/memory_plan.hpp"
 
 namespace ov::nvidia_gpu {
 

@@ -1,0 +1,224 @@
+#include "backends/convolution.hpp"
+
+#include "backends/cudnn.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+using cudnn::Descriptor;
+using Numbers = std::vector<int64_t>;
+
+enum TensorId : int64_t { Data = 1, Filters, Bias, Residual, Result, FirstVirtual };
+
+/// Shapes are channels-last, as the tensors lie in memory.
+struct Problem {
+    Type type;
+    bool transposed;
+    Epilogue epilogue;
+    Numbers data, filters, result;
+    Numbers strides, dilations, pads_begin, pads_end;
+    /// The strides between pixels, which exceed the channels in a slice of a wider tensor.
+    int64_t data_pitch, result_pitch;
+
+    ProblemKey key() const {
+        return join(Numbers{1, int64_t(type.hash()), transposed, epilogue.bias, epilogue.residual,
+                            epilogue.activation, data_pitch, result_pitch},
+                    data, filters, result, strides, dilations, pads_begin, pads_end);
+    }
+
+    /// cuDNN takes two or three spatial axes.
+    void add_unit_axis() {
+        for (Numbers* shape : {&data, &filters, &result})
+            shape->insert(shape->begin() + 1, 1);
+        for (Numbers* list : {&strides, &dilations})
+            list->insert(list->begin(), 1);
+        for (Numbers* list : {&pads_begin, &pads_end})
+            list->insert(list->begin(), 0);
+    }
+
+    bool suits_cudnn() const {
+        const Numbers &large = transposed ? result : data, &small = transposed ? data : result;
+        for (size_t k = 0; k < strides.size(); ++k) {
+            const int64_t room = large[k + 1] + pads_begin[k] + pads_end[k] -
+                                 (filters[k + 1] - 1) * dilations[k] - 1;
+            if (std::min({pads_begin[k], pads_end[k], room}) < 0 ||
+                room / strides[k] + 1 != small[k + 1])
+                return false;
+        }
+        return strides.size() <= 3;
+    }
+
+    static int64_t pixels(const Numbers& shape) {
+        return std::accumulate(shape.begin() + 1, shape.end() - 1, int64_t{1}, std::multiplies<>());
+    }
+
+    size_t bytes(const Numbers& shape) const {
+        return std::accumulate(shape.begin(), shape.end(), type.size(), std::multiplies<>());
+    }
+};
+
+Descriptor tensor(int64_t id, Type type, const Numbers& shape, int64_t pitch = 0) {
+    Numbers dims = shape, strides(shape.size(), 1);
+    strides[shape.size() - 2] = pitch ? pitch : shape.back();
+    for (size_t k = shape.size() - 2; k-- > 0;)
+        strides[k] = strides[k + 1] * shape[k + 1];
+    // cuDNN lists the channels second, whatever the layout.
+    for (Numbers* list : {&dims, &strides})
+        std::rotate(list->begin() + 1, list->end() - 1, list->end());
+    const cudnnDataType_t data_type = type == element::f32   ? CUDNN_DATA_FLOAT
+                                      : type == element::f16 ? CUDNN_DATA_HALF
+                                                             : CUDNN_DATA_BFLOAT16;
+    return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, data_type)
+        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)
+        .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
+        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {16})
+        .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, id >= FirstVirtual)
+        .finalize();
+}
+
+Descriptor convolution(const Problem& p, const Descriptor& result) {
+    const Descriptor window =
+        Descriptor(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
+            .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+            .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
+                 CUDNN_CROSS_CORRELATION)
+            .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, {int64_t(p.strides.size())})
+            .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, p.strides)
+            .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, p.dilations)
+            .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, p.pads_begin)
+            .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, p.pads_end)
+            .finalize();
+    const Descriptor data = tensor(Data, p.type, p.data, p.data_pitch);
+    const Descriptor filters = tensor(Filters, p.type, p.filters);
+    if (p.transposed)
+        return Descriptor(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR)
+            .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, {window})
+            .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, {data})
+            .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, {filters})
+            .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, {result})
+            .set(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA, CUDNN_TYPE_FLOAT, 1.f)
+            .set(CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA, CUDNN_TYPE_FLOAT, 0.f);
+    return Descriptor(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR)
+        .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, {window})
+        .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, {data})
+        .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, {filters})
+        .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, {result})
+        .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, 1.f)
+        .set(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, 0.f);
+}
+
+/// The sum with `addend`, or without one, the ReLU.
+Descriptor pointwise(const Descriptor& x, const std::optional<Descriptor>& addend,
+                     const Descriptor& y) {
+    const Descriptor function =
+        Descriptor(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
+            .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE,
+                 addend ? CUDNN_POINTWISE_ADD : CUDNN_POINTWISE_RELU_FWD)
+            .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+            .finalize();
+    Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
+    operation.refer(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {function})
+        .refer(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, {x})
+        .refer(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, {y});
+    return addend ? operation.refer(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, {*addend}) : operation;
+}
+
+/// Only this order, with f32 between the operations, has precompiled engines.
+std::vector<Descriptor> operations(const Problem& p) {
+    std::vector<std::optional<Descriptor>> stages;
+    if (p.epilogue.residual)
+        stages.push_back(tensor(Residual, p.type, p.result));
+    if (p.epilogue.bias)
+        stages.push_back(
+            tensor(Bias, p.type, join(Numbers(p.result.size() - 1, 1), {p.result.back()})));
+    if (p.epilogue.activation)
+        stages.emplace_back();
+    const auto after = [&](size_t done) {
+        return done == stages.size() ? tensor(Result, p.type, p.result, p.result_pitch)
+                                     : tensor(FirstVirtual + done, element::f32, p.result);
+    };
+    Descriptor current = after(0);
+    std::vector<Descriptor> list{convolution(p, current)};
+    for (size_t k = 0; k < stages.size(); ++k) {
+        const Descriptor next = after(k + 1);
+        list.push_back(pointwise(current, stages[k], next));
+        current = next;
+    }
+    for (Descriptor& operation : list)
+        if (!operation.try_finalize())
+            return {};
+    return list;
+}
+
+std::vector<Plan> plans_for(const Problem& problem, bool tf32, size_t most, Stream& stream) {
+    std::vector<Plan> plans;
+    if (!problem.suits_cudnn())
+        return plans;
+    const cudnn::Context& context = stream.local<cudnn::Context>();
+    const std::vector<Descriptor> graph = operations(problem);
+    if (graph.empty())
+        return plans;
+    // Enough for engines that transpose every tensor, and no more.
+    const size_t workspace =
+        (size_t{64} << 20) + 2 * (problem.bytes(problem.data) + problem.bytes(problem.filters) +
+                                  problem.bytes(problem.result));
+    const bool strict = problem.type == element::f32 && !tf32;
+    for (const auto& plan : cudnn::find_plans(context, graph, {strict, workspace, most}))
+        plans.push_back({plan.workspace_bytes, [plan, &stream](const Addresses& at) {
+                             std::map<int64_t, CUdeviceptr> tensors{
+                                 {Data, at.data}, {Filters, at.weights}, {Result, at.result}};
+                             if (at.bias)
+                                 tensors[Bias] = at.bias;
+                             if (at.residual)
+                                 tensors[Residual] = at.residual;
+                             plan.execute(tensors, stream.workspace().data());
+                         }});
+    return plans;
+}
+
+} // namespace
+
+std::vector<LibraryOperation::Call> ConvolutionOperation::calls(Binder& binder) const {
+    Evaluator& evaluate = binder.evaluate;
+    const Convolution& op = *node_.as<Convolution>();
+    Problem problem{type_,
+                    op.transposed,
+                    op.epilogue,
+                    evaluate(node_.input(0).dims()),
+                    evaluate(node_.input(1).dims()),
+                    evaluate(node_.dims()),
+                    op.window.strides,
+                    op.window.dilations,
+                    evaluate(op.window.pads_begin),
+                    evaluate(op.window.pads_end),
+                    evaluate(data_.leading),
+                    evaluate(result_.dims.back())};
+    if (problem.strides.size() == 1)
+        problem.add_unit_axis();
+
+    Addresses where = addresses(binder, op.epilogue);
+    where.data += evaluate(data_.offset) * type_.size();
+    where.result += evaluate(result_.offset) * type_.size();
+
+    if (contains(problem.data, 0) || contains(problem.filters, 0))
+        return {};
+    const int64_t batch = problem.data[0];
+    const int64_t data_pixels = problem.pixels(problem.data),
+                  result_pixels = problem.pixels(problem.result);
+    std::vector<Call> list;
+    for (int64_t first = 0; first < batch; first += largest_batch) {
+        problem.data[0] = problem.result[0] = std::min(batch - first, largest_batch);
+        list.push_back({problem.key(),
+                        where.advanced(first * type_.size(), data_pixels * problem.data_pitch, 0,
+                                       result_pixels * problem.result.back(),
+                                       result_pixels * problem.result_pitch),
+                        [problem, tf32 = options_->tf32, &stream = binder.stream](size_t most) {
+                            return plans_for(problem, tf32, most, stream);
+                        }});
+    }
+    return list;
+}
+
+} // namespace ov::nvidia_gpu

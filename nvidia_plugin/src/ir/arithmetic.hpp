@@ -1,0 +1,52 @@
+// Builders of the values that compute: maps, reductions and products.
+#pragma once
+
+#include "ir/views.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// Applies an expression to operands that broadcast. `$T` in it is the result's type in
+/// registers, and the result has the type of the last operand unless another is given.
+Value map(const std::string& expression, Values operands, Type type = element::dynamic);
+Value convert(Value x, Type type);
+inline Value select(Value condition, Value a, Value b) {
+    return map(expression::select, {condition, a, b});
+}
+inline Value test(const std::string& expression, Values operands) {
+    return map(expression, std::move(operands), element::boolean);
+}
+
+#define NVIDIA_VALUE_OPERATOR(symbol, name)                                                        \
+    inline Value operator symbol(Value a, Value b) { return map(expression::name, {a, b}); }       \
+    inline Value operator symbol(Value a, double b) { return a symbol literal_like(a, b); }        \
+    inline Value operator symbol(double a, Value b) { return literal_like(b, a) symbol b; }
+NVIDIA_VALUE_OPERATOR(+, add)
+NVIDIA_VALUE_OPERATOR(-, subtract)
+NVIDIA_VALUE_OPERATOR(*, multiply)
+NVIDIA_VALUE_OPERATOR(/, divide)
+#undef NVIDIA_VALUE_OPERATOR
+
+inline Value minimum(Value a, Value b) { return map(expression::minimum, {a, b}); }
+inline Value maximum(Value a, Value b) { return map(expression::maximum, {a, b}); }
+inline Value sqrt(Value x) { return map(expression::sqrt, {x}); }
+inline Value exp(Value x) { return map(expression::exp, {x}); }
+/// An extent as a scalar of this type.
+inline Value scalar(Graph& graph, Type type, const Expr& value) {
+    return convert(formula(graph, {}, value), type);
+}
+
+/// The reduced axes stay, with extent 1.
+Value reduce(Reduce::Kind kind, Value x, Axes axes);
+inline Value sum(Value x, const Axes& axes) { return reduce(Reduce::Sum, x, axes); }
+Value mean(Value x, const Axes& axes);
+Value softmax(Value x, const Axes& axes);
+
+/// [..., M, K] times the transpose of [..., N, K]. Batch axes broadcast.
+Value matmul(Value a, Value b);
+/// `output` holds the spatial extents of the result.
+Value convolve(Value x, Value filters, const Convolution& op, const Dims& output);
+/// Over [..., position, feature], with a mask that may be null. Gives null where the attention
+/// kernels do not take the type or the number of features.
+Value attention(Value query, Value key, Value value, Value mask, const Attention& op);
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,286 @@
+#include "ir/host_values.hpp"
+
+#include <cmath>
+
+#include "ir/views.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+constexpr int64_t most_elements = 4096;
+// Past this the chain is tensor data, and following it further would only use up the stack.
+constexpr int deepest_chain = 256;
+
+using Args = std::vector<Expr>;
+
+Expr sign_of(const Expr& x) { return at_least(x, 0) * 2 - 1; }
+Expr truncated_quotient(const Expr& a, const Expr& b) {
+    return a * sign_of(a) / (b * sign_of(b)) * sign_of(a) * sign_of(b);
+}
+
+const std::map<std::string, Expr (*)(const Args&)> integer_rules{
+    {expression::add, [](const Args& x) { return x[0] + x[1]; }},
+    {expression::subtract, [](const Args& x) { return x[0] - x[1]; }},
+    {expression::multiply, [](const Args& x) { return x[0] * x[1]; }},
+    {expression::divide, [](const Args& x) { return truncated_quotient(x[0], x[1]); }},
+    {expression::floor_divide, [](const Args& x) { return x[0] / x[1]; }},
+    {expression::floor_mod, [](const Args& x) { return x[0] % x[1]; }},
+    {expression::mod, [](const Args& x) { return x[0] - truncated_quotient(x[0], x[1]) * x[1]; }},
+    {expression::minimum, [](const Args& x) { return min(x[0], x[1]); }},
+    {expression::maximum, [](const Args& x) { return max(x[0], x[1]); }},
+    {expression::negative, [](const Args& x) { return -x[0]; }},
+    {expression::abs, [](const Args& x) { return max(x[0], -x[0]); }},
+    {expression::relu, [](const Args& x) { return max(x[0], 0); }},
+    {expression::equal, [](const Args& x) { return equal(x[0], x[1]); }},
+    {expression::not_equal, [](const Args& x) { return 1 - equal(x[0], x[1]); }},
+    {expression::less, [](const Args& x) { return less(x[0], x[1]); }},
+    {expression::less_equal, [](const Args& x) { return at_least(x[1], x[0]); }},
+    {expression::greater, [](const Args& x) { return less(x[1], x[0]); }},
+    {expression::greater_equal, [](const Args& x) { return at_least(x[0], x[1]); }},
+    {expression::logical_and, [](const Args& x) { return x[0] * x[1]; }},
+    {expression::logical_or, [](const Args& x) { return max(x[0], x[1]); }},
+    {expression::logical_not, [](const Args& x) { return 1 - x[0]; }},
+};
+
+#define REAL_RULE(name, result)                                                                    \
+    {                                                                                              \
+        expression::name, {                                                                        \
+            #name, [](int64_t first, int64_t second) -> int64_t {                                  \
+                [[maybe_unused]] const double a = real_from_bits(first),                           \
+                                              b = real_from_bits(second);                          \
+                return result;                                                                     \
+            }                                                                                      \
+        }                                                                                          \
+    }
+const std::map<std::string, HostFunction> real_rules{
+    REAL_RULE(convert, first),
+    REAL_RULE(add, real_bits(a + b)),
+    REAL_RULE(subtract, real_bits(a - b)),
+    REAL_RULE(multiply, real_bits(a* b)),
+    REAL_RULE(divide, real_bits(a / b)),
+    REAL_RULE(power, real_bits(std::pow(a, b))),
+    REAL_RULE(minimum, real_bits(std::min(a, b))),
+    REAL_RULE(maximum, real_bits(std::max(a, b))),
+    REAL_RULE(negative, real_bits(-a)),
+    REAL_RULE(abs, real_bits(std::abs(a))),
+    REAL_RULE(floor, real_bits(std::floor(a))),
+    REAL_RULE(ceil, real_bits(std::ceil(a))),
+    REAL_RULE(sqrt, real_bits(std::sqrt(a))),
+    REAL_RULE(round_to_f16, real_bits(ov::float16(a))),
+    REAL_RULE(round_to_bf16, real_bits(ov::bfloat16(a))),
+    REAL_RULE(equal, a == b),
+    REAL_RULE(less, a < b),
+    REAL_RULE(greater, a > b),
+    REAL_RULE(to_integer, std::isnan(a) ? 0 : int64_t(std::clamp(a, -0x1p62, 0x1p62))),
+};
+#undef REAL_RULE
+
+const HostFunction to_real{"to_real", [](int64_t x, int64_t) { return real_bits(x); }};
+const HostFunction to_single{
+    "to_single", [](int64_t x, int64_t) { return real_bits(float(real_from_bits(x))); }};
+
+/// Extents are taken to fit 32 bits where the model says so. Constants wrap as on the device.
+std::optional<Expr> in_type(const Expr& x, Type type) {
+    if (type.is_real())
+        return type == element::f64 ? x : call(to_single, x);
+    if (type == element::boolean)
+        return x.bounds().low >= 0 && x.bounds().high <= 1 ? x : 1 - equal(x, 0);
+    if (const auto known = x.constant())
+        return read_element(&*known, type, 0);
+    return type.size() >= 4 ? std::optional(x) : std::nullopt;
+}
+
+std::optional<Expr> apply(const std::string& name, Args args, Type from, Type to) {
+    if (name == expression::select)
+        return choose(args[0], args[1], args[2]);
+    if (!from.is_real() && to.is_real()) {
+        args[0] = call(to_real, args[0]);
+        from = to;
+    }
+    if (from.is_real()) {
+        const auto rule = real_rules.find(name);
+        if (rule == real_rules.end() || (name == expression::convert && !to.is_real()))
+            return std::nullopt;
+        Expr result = call(rule->second, args[0], args.back());
+        if (name == expression::to_integer && to == element::i32)
+            result = clamp(result, INT32_MIN, INT32_MAX);
+        return in_type(result, to);
+    }
+    if (name == expression::convert)
+        return in_type(args[0], to);
+    const auto rule = integer_rules.find(name);
+    return rule == integer_rules.end() ? std::nullopt : in_type(rule->second(args), to);
+}
+
+template <class T> T load(const void* data, size_t position) {
+    T value;
+    std::memcpy(&value, static_cast<const char*>(data) + position * sizeof(T), sizeof(T));
+    return value;
+}
+
+} // namespace
+
+int64_t read_element(const void* data, Type type, size_t position) {
+    switch (type) {
+    case element::f16:
+        return real_bits(ov::float16::from_bits(load<uint16_t>(data, position)));
+    case element::bf16:
+        return real_bits(ov::bfloat16::from_bits(load<uint16_t>(data, position)));
+    case element::f32:
+        return real_bits(load<float>(data, position));
+    case element::boolean:
+        return load<uint8_t>(data, position) != 0;
+    case element::i8:
+        return load<int8_t>(data, position);
+    case element::u8:
+        return load<uint8_t>(data, position);
+    case element::i16:
+        return load<int16_t>(data, position);
+    case element::u16:
+        return load<uint16_t>(data, position);
+    case element::i32:
+        return load<int32_t>(data, position);
+    case element::u32:
+        return load<uint32_t>(data, position);
+    default:
+        return load<int64_t>(data, position);
+    }
+}
+
+void write_real(void* data, Type type, size_t position, double x) {
+    const auto write = [&](auto largest) {
+        const decltype(largest) value(std::isfinite(x) ? std::clamp<double>(x, -largest, largest)
+                                                       : x);
+        std::memcpy(static_cast<char*>(data) + position * sizeof value, &value, sizeof value);
+    };
+    if (type == element::f16)
+        write(std::numeric_limits<ov::float16>::max());
+    else if (type == element::bf16)
+        write(std::numeric_limits<ov::bfloat16>::max());
+    else if (type == element::f32)
+        write(std::numeric_limits<float>::max());
+    else
+        write(std::numeric_limits<double>::max());
+}
+
+Expr input_element(Value input, size_t position) {
+    const auto [segment, slot] = *input.as<Input>();
+    Graph& graph = input.graph();
+    const Expr symbol = Expr::value_symbol(graph.symbol_count++);
+    graph.segments[segment].elements.push_back({slot, position, symbol});
+    return symbol;
+}
+
+std::optional<Expr> HostValues::element(Value v, const Coordinates& at) {
+    const auto key = std::pair(v->id, at);
+    if (const auto found = known_.find(key); found != known_.end())
+        return found->second;
+    if (depth_ == deepest_chain)
+        return std::nullopt;
+    ++depth_;
+    const auto result = compute(v, at);
+    --depth_;
+    return known_[key] = result;
+}
+
+std::optional<std::vector<Expr>> HostValues::elements(Value v) {
+    const auto total = count(v.dims()).constant();
+    if (!total || *total > most_elements)
+        return std::nullopt;
+    std::vector<Expr> list;
+    for (int64_t k = 0; k < *total; ++k) {
+        const auto value = element(v, unflatten(k, v.dims()));
+        if (!value)
+            return std::nullopt;
+        list.push_back(*value);
+    }
+    return list;
+}
+
+std::optional<double> HostValues::uniform(Value v) {
+    v = base_of(v);
+    if (!v.as<Literal>() && count(v.dims()) != 1)
+        return std::nullopt;
+    const auto value = element(v, Coordinates(v.rank()));
+    if (!value || !value->is_constant())
+        return std::nullopt;
+    return v.type().is_real() ? real_from_bits(value->constant_term()) : value->constant_term();
+}
+
+std::optional<Expr> HostValues::compute(Value v, const Coordinates& at) {
+    if (const auto* op = v.as<Literal>())
+        return op->bits;
+    if (const auto* op = v.as<Formula>())
+        return substitute(op->value, at);
+    if (const auto* op = v.as<Constant>(); op || v.as<Input>()) {
+        const Expr position = flatten(at, v.dims());
+        if (!position.is_constant() || within(position, count(v.dims())) != 1)
+            return std::nullopt;
+        if (op)
+            return read_element(op->data, v.type(), position.constant_term());
+        // Each value of a symbol is bound anew, so only what may well be a shape becomes one.
+        constexpr int64_t longest_shape = 16;
+        if (!reads_inputs_ || !provably_at_least(longest_shape, count(v.dims())))
+            return std::nullopt;
+        return input_element(v, position.constant_term());
+    }
+    if (const auto* op = v.as<View>())
+        return element(v.input(0), substitute(op->at, at));
+    if (const auto* op = v.as<Piecewise>()) {
+        size_t k = 0;
+        while (k < op->conditions.size() && substitute(op->conditions[k], at) == 0)
+            ++k;
+        if (k < op->conditions.size() && substitute(op->conditions[k], at) != 1)
+            return std::nullopt;
+        return element(v.input(k), substitute(op->at[k], at));
+    }
+    if (const auto* op = v.as<Reduce>())
+        return reduction(v, *op, at);
+    const auto* gathered = v.as<Gather>();
+    if (!gathered && !v.as<Map>())
+        return std::nullopt;
+
+    Args args;
+    for (Value operand : part(v->inputs, gathered ? 1 : 0)) {
+        const auto value = element(operand, at);
+        if (!value)
+            return std::nullopt;
+        args.push_back(*value);
+    }
+    if (!gathered)
+        return apply(v.as<Map>()->expression, args, v.input(0).type(), v.type());
+    Coordinates source = substitute(gathered->at, at);
+    for (size_t k = 0; k < args.size(); ++k) {
+        const Expr& extent = v.input(0).dim(gathered->axes[k]);
+        source[gathered->axes[k]] = args[k] + less(args[k], 0) * extent;
+        if (within(source[gathered->axes[k]], extent) != 1)
+            return std::nullopt;
+    }
+    return element(v.input(0), source);
+}
+
+std::optional<Expr> HostValues::reduction(Value v, const Reduce& op, Coordinates at) {
+    const Dims reduced = pick(v.input(0).dims(), op.axes);
+    const auto total = count(reduced).constant();
+    if (!total || *total > most_elements)
+        return std::nullopt;
+    const char* names[] = {expression::add, expression::multiply, expression::maximum,
+                           expression::minimum};
+    if (*total == 0 && !v.type().is_real() &&
+        (op.kind == Reduce::Sum || op.kind == Reduce::Product))
+        return Expr(op.kind == Reduce::Product);
+    std::optional<Expr> result;
+    for (int64_t k = 0; k < *total; ++k) {
+        const Coordinates inner = unflatten(k, reduced);
+        for (size_t j = 0; j < inner.size(); ++j)
+            at[op.axes[j]] = inner[j];
+        const auto next = element(v.input(0), at);
+        result =
+            next && result ? apply(names[op.kind], {*result, *next}, v.type(), v.type()) : next;
+        if (!result)
+            break;
+    }
+    return result;
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,171 @@
+// Operations on each element. The functions in the expressions are CUDA's, or in
+// kernels/core/math.cuh.
+#include <cmath>
+#include <openvino/op/floor.hpp>
+
+#include "lowering/table.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+/// Integers are whole already, and a trip through f64 would spoil the largest.
+Value rounded(Value x, const char* expression) {
+    return x.type().is_real() ? map(expression, {x}) : x;
+}
+
+/// Every front end sets `m_pythondiv`, also where its framework truncates, and the CPU device
+/// ignores it. Where a framework does round down, a Floor follows.
+Values divide(const Op& op) {
+    const auto users = op.node.get_users();
+    const bool floors = !op[0].type().is_real() && op.flag("m_pythondiv") &&
+                        std::all_of(users.begin(), users.end(), [](const auto& user) {
+                            return ov::is_type<ov::op::v0::Floor>(user);
+                        });
+    return Lowering(floors ? expression::floor_divide : expression::divide)(op);
+}
+
+Value clamp_values(const Op& op) {
+    const bool whole = !op[0].type().is_real();
+    const double low = op.real("min"), high = op.real("max");
+    return map("clamp($0, $1, $2)", {op[0], literal_like(op[0], whole ? std::ceil(low) : low),
+                                     literal_like(op[0], whole ? std::floor(high) : high)});
+}
+
+Value gelu(const Op& op) {
+    const bool tanh = op.version() == 7 && op.choice("approximation_mode") == "tanh";
+    return map(tanh ? expression::gelu_tanh : expression::gelu_erf, {op[0]});
+}
+
+Value prelu(const Op& op) {
+    const Value x = op[0];
+    Value slope = op[1];
+    // A vector as long as the channels is one slope for each, whatever NumPy's rule would say.
+    if (slope.rank() == 1 && x.rank() > 2 &&
+        (slope.dim(0) == x.dim(1) || (!x.dim(1).is_constant() && slope.dim(0) != x.dim(-1))))
+        slope = along(slope, 1, x.rank());
+    return map("is_negative($0) ? multiply($0, $1) : $0", {x, slope});
+}
+
+Value is_inf(const Op& op) {
+    const auto sign = [&](const char* name) {
+        return literal(op.graph, element::boolean, op.flag(name));
+    };
+    return test("isinf($0) && ($0 > 0 ? $1 : $2)",
+                {op[0], sign("detect_positive"), sign("detect_negative")});
+}
+
+Value batch_norm(const Op& op) {
+    const Value x = op[op.version() == 1 ? 2 : 0];
+    const Value gamma = op[op.version() == 1 ? 0 : 1], beta = op[op.version() == 1 ? 1 : 2];
+    const Value scale = gamma / sqrt(op[4] + op.real("epsilon"));
+    return (x - along(op[3], 1, x.rank())) * along(scale, 1, x.rank()) + along(beta, 1, x.rank());
+}
+
+Value to_output_type(const Op& op) { return convert(op[0], op.output_type()); }
+
+/// For operations whose further inputs are single numbers of any rank.
+auto with_scalars(const char* expression) {
+    return [expression](const Op& op) {
+        Values operands{op[0]};
+        for (Value v : part(op.inputs, 1))
+            operands.push_back(reshape(v, {}));
+        return map(expression, operands);
+    };
+}
+
+namespace e = expression;
+
+const RowGroup rows({
+    {"Abs", {1}, e::abs},
+    {"Acos", {1}, "acos(real($0))"},
+    {"Acosh", {4}, "acosh(real($0))"},
+    {"Add", {1}, e::add},
+    {"Asin", {1}, "asin(real($0))"},
+    {"Asinh", {4}, "asinh(real($0))"},
+    {"Atan", {1}, "atan(real($0))"},
+    {"Atanh", {4}, "atanh(real($0))"},
+    {"BatchNormInference", {1, 5}, batch_norm},
+    {"BitwiseAnd", {13}, "$0 & $1"},
+    {"BitwiseLeftShift", {15}, "shift_left($0, $1)"},
+    {"BitwiseNot", {13}, "bitwise_not($0)"},
+    {"BitwiseOr", {13}, "$0 | $1"},
+    {"BitwiseRightShift", {15}, "shift_right($0, $1)"},
+    {"BitwiseXor", {13}, "$0 ^ $1"},
+    {"Ceiling", {1}, [](const Op& op) { return rounded(op[0], e::ceil); }},
+    {"Clamp", {1}, clamp_values},
+    {"ConvertPromoteTypes",
+     {14},
+     [](const Op& op) { return Values{to_output_type(op), convert(op[1], op.output_type(1))}; }},
+    {"Cos", {1}, "cos(real($0))"},
+    {"Cosh", {1}, "cosh(real($0))"},
+    {"Divide",
+     {1},
+     divide,
+     "Integers round toward zero, as on the CPU, or down where a Floor follows. Dividing one "
+     "by zero gives zero."},
+    {"Elu",
+     {1},
+     [](const Op& op) {
+         return map("$0 > 0 ? $0 : $1 * expm1($0)", {op[0], literal_like(op[0], op.real("alpha"))});
+     }},
+    {"Equal", {1}, e::equal},
+    {"Erf", {1}, e::erf},
+    {"ErfInv", {17}, "erfinv(real($0))"},
+    {"Exp", {1}, e::exp},
+    {"Floor", {1}, [](const Op& op) { return rounded(op[0], e::floor); }},
+    {"FloorMod", {1}, e::floor_mod},
+    {"Gelu", {2, 7}, gelu},
+    {"Greater", {1}, e::greater},
+    {"GreaterEqual", {1}, e::greater_equal},
+    {"HSigmoid", {5}, "hard_sigmoid($0)"},
+    {"HSwish", {4}, "$0 * hard_sigmoid($0)"},
+    {"HardSigmoid", {1}, with_scalars("clamp($T($0 * $1 + $2), $T(0), $T(1))")},
+    {"Identity", {16}, [](const Op& op) { return op[0]; }},
+    {"IsFinite", {10}, "isfinite($0)"},
+    {"IsInf", {10}, is_inf},
+    {"IsNaN", {10}, "$0 != $0"},
+    {"Less", {1}, e::less},
+    {"LessEqual", {1}, e::less_equal},
+    {"Log", {1}, "log(real($0))"},
+    {"LogicalAnd", {1}, e::logical_and},
+    {"LogicalNot", {1}, e::logical_not},
+    {"LogicalOr", {1}, e::logical_or},
+    {"LogicalXor", {2}, e::not_equal},
+    {"Maximum", {1}, e::maximum},
+    {"Minimum", {1}, e::minimum},
+    {"Mish", {4}, "$0 * tanh(softplus($0))"},
+    {"Mod", {1}, e::mod},
+    {"Multiply", {1}, e::multiply},
+    {"Negative", {1}, e::negative},
+    {"NotEqual", {1}, e::not_equal},
+    {"PRelu", {1}, prelu},
+    {"Power", {1}, e::power},
+    {"Relu", {1}, e::relu},
+    {"Round",
+     {5},
+     [](const Op& op) {
+         return rounded(op[0], op.choice("mode") == "half_to_even" ? "rint($0)" : "round($0)");
+     }},
+    {"Select", {1}, e::select},
+    {"Selu", {1}, with_scalars("$2 * ($0 > 0 ? $0 : $1 * expm1($0))")},
+    {"Sigmoid", {1}, "sigmoid(real($0))"},
+    {"Sign", {1}, "sign($0)"},
+    {"Sin", {1}, "sin(real($0))"},
+    {"Sinh", {1}, "sinh(real($0))"},
+    {"SoftPlus", {4}, "softplus($0)"},
+    {"SoftSign", {9}, "$0 / (1 + fabs($0))"},
+    {"Sqrt", {1}, e::sqrt},
+    {"SquaredDifference", {1}, "square(subtract($0, $1))"},
+    {"Subtract", {1}, e::subtract},
+    {"Swish",
+     {4},
+     [](const Op& op) {
+         return with_scalars(op.has(1) ? "$0 * sigmoid($0 * $1)" : "$0 * sigmoid($0)")(op);
+     }},
+    {"Tan", {1}, "tan(real($0))"},
+    {"Tanh", {1}, e::tanh},
+    {"Xor", {1}, e::not_equal},
+});
+
+} // namespace
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,146 @@
+// RNN, GRU and LSTM: one matmul for the inputs of all steps, then kernels/ops/recurrent.cuh. A cell
+// is a sequence of one step.
+#include <cmath>
+
+#include "codegen/source_text.hpp"
+#include "lowering/builders/sample.hpp"
+#include "lowering/table.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+/// The operands of a sequence, in the layouts of its specification.
+struct Sequence {
+    Value x, state, cell, lengths, input_weights, weights, bias, peepholes;
+};
+
+void require_dims(const Op& op, Value v, const Dims& dims, const std::string& name) {
+    for (size_t k = 0; k < dims.size(); ++k)
+        op.graph.require(equal(v.dim(k), dims[k]), "an extent of the " + name + " is {} and not {}",
+                         {v.dim(k), dims[k]});
+}
+
+/// The template arguments that say what a step computes.
+std::string cell_arguments(const Op& op, int gates) {
+    const auto set = [&](const char* name) { return op.has_attribute(name) && op.flag(name); };
+    std::string arguments =
+        gates == 1   ? "Cell::rnn"
+        : gates == 3 ? set("linear_before_reset") ? "Cell::gru_linear_before_reset" : "Cell::gru"
+        : set("input_forget") ? "Cell::lstm_coupled"
+                              : "Cell::lstm";
+    const auto& names = op.attribute<std::vector<std::string>>("activations");
+    const size_t used = std::max(gates - 1, 1);
+    require_valid(names.size() >= used, "it names ", names.size(), " activations and needs ", used);
+    for (size_t k = 0; k < 3; ++k) {
+        const std::string& name = names[std::min(k, used - 1)];
+        if (name != "sigmoid" && name != "tanh" && name != "relu")
+            throw Unsupported("it has the activation '" + name + "'");
+        arguments += ", Activation::" + name;
+    }
+    return arguments;
+}
+
+Routine recurrence(const Op& op, int gates, const Expr& steps, const Expr& batch,
+                   int64_t directions) {
+    const int64_t hidden = op.integer("hidden_size");
+    // Up to here one block holds every unit, and so runs all the steps in one launch.
+    const bool resident = hidden <= 128;
+    const int lanes = resident ? 8 : 32, items = resident || batch == 1 ? 1 : 4;
+    const int threads = resident ? (hidden * lanes + 31) / 32 * 32 : 256;
+    const Expr stages = max(steps, 1) * (gates == 3 && !op.flag("linear_before_reset") ? 2 : 1);
+    const bool reversed = op.has_attribute("direction") && op.choice("direction") == "reverse";
+    const double clip = op.real("clip") > 0 ? op.real("clip") : INFINITY;
+    return {"ops/recurrent.cuh",
+            text("recur<", cell_arguments(op, gates), ", ", lanes, ", ", items, ">"),
+            {steps, batch, directions, hidden, reversed, real_bits(clip), resident ? stages : 1},
+            ceil_div(batch, items) * directions * ceil_div(hidden, threads / lanes),
+            threads,
+            resident ? 1 : stages};
+}
+
+/// The outputs [batch, direction, step, unit], the last state and the last cell state.
+Values run(const Op& op, int gates, const Sequence& given) {
+    const Expr batch = given.x.dim(0), steps = given.x.dim(1);
+    const int64_t hidden = op.integer("hidden_size"), width = gates * hidden;
+    require_valid(hidden > 0, "its hidden size is ", hidden);
+    const int64_t directions =
+        op.has_attribute("direction") && op.choice("direction") == "bidirectional" ? 2 : 1;
+    const bool has_reset_bias = gates == 3 && op.flag("linear_before_reset");
+    const Dims states{batch, directions, hidden};
+    require_dims(op, given.state, states, "hidden state");
+    require_dims(op, given.cell, states, "cell state");
+    require_dims(op, given.lengths, {batch}, "sequence lengths");
+    require_dims(op, given.input_weights, {directions, width, given.x.dim(2)}, "weights");
+    require_dims(op, given.weights, {directions, width, hidden}, "recurrent weights");
+    require_dims(op, given.bias, {directions, width + has_reset_bias * hidden}, "bias");
+
+    const Value projected =
+        matmul(given.x,
+               reshape(given.input_weights, {directions * width, given.input_weights.dim(2)})) +
+        reshape(slice(given.bias, 1, 0, width), {directions * width});
+    const Value zero = literal_like(given.x, 0);
+    Value extra = given.peepholes ? given.peepholes : broadcast(zero, {directions, 3 * hidden});
+    if (has_reset_bias)
+        extra = pad(slice(given.bias, 1, width, hidden), {0, 0}, {0, 2 * hidden}, zero);
+    require_dims(op, extra, {directions, 3 * hidden}, "peepholes");
+    const Value all = op.graph.add(recurrence(op, gates, steps, batch, directions),
+                                   {widened(projected), widened(given.weights), widened(extra),
+                                    widened(given.state), widened(given.cell),
+                                    convert(given.lengths, element::i64)},
+                                   working_type(given.x), join({steps + 2}, states));
+    const auto rows = [&](const Expr& first, const Expr& length) {
+        return convert(slice(all, 0, first, length), given.x.type());
+    };
+    return {move_axis(rows(0, steps), 0, 2), squeeze(rows(steps, 1), {0}),
+            squeeze(rows(steps + 1, 1), {0})};
+}
+
+auto sequence(int gates) {
+    return [gates](const Op& op) {
+        const size_t cell = gates == 4 ? 2 : 1;
+        return run(
+            op, gates,
+            {op[0], op[1], op[cell], op[cell + 1], op[cell + 2], op[cell + 3], op[cell + 4], {}});
+    };
+}
+
+/// The first LSTMCell names the order of its gates.
+Value in_gate_order(const Op& op, Value weights) {
+    if (!op.has_attribute("weights_format") || op.choice("weights_format") == "fico")
+        return weights;
+    const Expr hidden = weights.dim(0) / 4;
+    op.graph.require(equal(weights.dim(0) % 4, 0), "{} weights do not make four gates",
+                     {weights.dim(0)});
+    Values gates;
+    for (char gate : {'f', 'i', 'c', 'o'})
+        gates.push_back(slice(weights, 0, hidden * op.choice("weights_format").find(gate), hidden));
+    return concat(gates, 0);
+}
+
+auto cell(int gates) {
+    return [gates](const Op& op) {
+        const size_t cell = gates == 4 ? 2 : 1;
+        const auto per_item = [&](size_t k) { return unsqueeze(op[k], {1}); };
+        const auto weights = [&](size_t k) { return unsqueeze(in_gate_order(op, op[k]), {0}); };
+        const Values results =
+            run(op, gates,
+                {per_item(0), per_item(1), per_item(cell), formula(op.graph, {op[0].dim(0)}, 1),
+                 weights(cell + 1), weights(cell + 2), weights(cell + 3),
+                 op.has(6) ? unsqueeze(op[6], {0}) : Value()});
+        return Values{squeeze(results[1], {1}), squeeze(results[2], {1})};
+    };
+}
+
+constexpr auto activations = "The activations are `sigmoid`, `tanh` and `relu`.";
+
+const RowGroup rows({
+    {"GRUCell", {3}, cell(3), activations},
+    {"GRUSequence", {5}, sequence(3), activations},
+    {"LSTMCell", {1, 4}, cell(4), activations},
+    {"LSTMSequence", {5}, sequence(4), activations},
+    {"RNNCell", {1}, cell(1), activations},
+    {"RNNSequence", {5}, sequence(1), activations},
+});
+
+} // namespace
+} // namespace ov::nvidia_gpu

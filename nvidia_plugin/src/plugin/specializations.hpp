@@ -1,0 +1,49 @@
+// The programs of a compiled model. Most models have one. Where an input decides the structure of
+// the computation, there is one for each recent value of it, compiled when it first comes.
+#pragma once
+
+#include "lowering/lower.hpp"
+#include "plugin/compile.hpp"
+#include "plugin/export/saved_model.hpp"
+#include "runtime/stream_pool.hpp"
+
+namespace ov::nvidia_gpu {
+
+struct Engine {
+    Engine(const std::shared_ptr<Graph>& graph, const SavedModel& source,
+           const std::shared_ptr<const cuda::Device>& device);
+
+    const std::shared_ptr<const Program> program;
+    WorkerPool workers;
+};
+
+class Engines {
+public:
+    Engines(SavedModel source, std::shared_ptr<const cuda::Device> device);
+
+    std::shared_ptr<Engine> for_inputs(const std::vector<Argument>& inputs);
+    /// The most recently used, or null if none is compiled yet.
+    std::shared_ptr<Engine> latest() const;
+    size_t graph_count() const;
+    /// Frees the workers that are not running, and all programs but the latest.
+    void release_memory();
+    /// The model, with the machine code that there is for it so far.
+    SavedModel snapshot() const;
+    const cuda::MemoryAccount& account() const { return account_; }
+
+private:
+    /// Its binaries are kept only while there may be more to compile.
+    SavedModel source_;
+    const std::shared_ptr<const cuda::Device> device_;
+    bool compiles_lazily_ = false;
+
+    /// Recursive, since compiling may run short of memory and release some.
+    mutable std::recursive_mutex mutex_;
+    std::map<size_t, Fixed> needs_;
+    Recent<std::string, std::shared_ptr<Engine>> variants_{8};
+    std::shared_ptr<Engine> latest_;
+    /// Last, since other threads reach the members above through it.
+    cuda::MemoryAccount account_;
+};
+
+} // namespace ov::nvidia_gpu

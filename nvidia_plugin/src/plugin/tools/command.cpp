@@ -1,0 +1,141 @@
+// What the `openvino-nvidia` command asks of the plugin, through openvino_nvidia/_tool/plugin.py.
+#include <cuda.h>
+
+#include <openvino/runtime/core.hpp>
+
+#include "codegen/headers.hpp"
+#include "plugin/compile.hpp"
+#include "plugin/refusals.hpp"
+#include "plugin/runtime_model.hpp"
+#include "plugin/version.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+/// Takes one record of the answer: its kind, then its fields.
+using Receiver = void (*)(const char* const* fields, size_t count);
+
+void send(Receiver receive, const std::vector<std::string>& fields) {
+    std::vector<const char*> texts;
+    for (const std::string& field : fields)
+        texts.push_back(field.c_str());
+    receive(texts.data(), texts.size());
+}
+
+template <class Body> void answer(Receiver receive, const Body& body) {
+    try {
+        body();
+    } catch (const std::exception& error) {
+        send(receive, {"error", error.what()});
+    }
+}
+
+/// `shapes` holds names and shapes in turn, and ends with null. No name means the only input.
+std::shared_ptr<ov::Model> read_model(const std::string& path, const char* const* shapes) {
+    const auto model = ov::Core().read_model(path);
+    std::map<ov::Output<ov::Node>, ov::PartialShape> wanted;
+    for (; *shapes; shapes += 2)
+        wanted[**shapes ? model->input(shapes[0]) : model->input()] = ov::PartialShape(shapes[1]);
+    if (!wanted.empty())
+        model->reshape(wanted);
+    return model;
+}
+
+bool has_fixed_size(const Allocation& tensor) {
+    const Dims& dims = tensor.value.dims();
+    return std::all_of(dims.begin(), dims.end(), [](const Expr& e) { return e.constant(); });
+}
+
+void report_memory(const Program& program, Receiver receive) {
+    Evaluator evaluate;
+    const Placement weights = place_in_sequence(byte_sizes(program.weights, evaluate));
+    send(receive, {"weights", std::to_string(weights.bytes)});
+    for (const Sequence& segment : program.segments) {
+        std::string bytes;
+        if (std::all_of(segment.inputs.begin(), segment.inputs.end(), has_fixed_size) &&
+            std::all_of(segment.tensors.begin(), segment.tensors.end(), has_fixed_size))
+            bytes =
+                std::to_string(place_in_sequence(byte_sizes(segment.inputs, evaluate)).bytes +
+                               segment.planner.place(byte_sizes(segment.tensors, evaluate)).bytes);
+        send(receive, {"activations", bytes});
+        for (const auto& body : segment.bodies)
+            report_memory(*body, receive);
+    }
+}
+
+void inspect(const ov::Model& model, const Config& config, int architecture, Receiver receive) {
+    for (const auto& input : model.inputs())
+        send(receive,
+             {"input",
+              input.get_names().empty() ? input.get_node()->get_friendly_name()
+                                        : input.get_any_name(),
+              input.get_element_type().get_type_name(), input.get_partial_shape().to_string()});
+    const Lowered lowered = lower(model);
+    for (const auto& [node, reason, kind] : lowered.refusals) {
+        if (kind != Refusal::Unsupported)
+            check_refusals(model, lowered.refusals);
+        send(receive, {"unsupported", node->get_friendly_name(), node->get_type_name(),
+                       node->get_type_info().get_version(), reason});
+    }
+    if (!lowered.refusals.empty() && hetero_helps(model, lowered.refusals))
+        send(receive, {"hetero"});
+    for (const auto& need : lowered.needs)
+        send(receive, {"decides", std::to_string(need.first)});
+    if (!lowered.refusals.empty() || !lowered.needs.empty())
+        return;
+
+    const auto program = assemble(lowered.graph, config, architecture);
+    for (const StepDescription& step : describe_steps(*program))
+        send(receive, {"step", step.name, step.layer_type, step.implementation,
+                       step.precision.get_type_name(), step.layers});
+    report_memory(*program, receive);
+    KernelSet& set = program->kernels;
+    for (const KernelSource& source : set.sources())
+        send(receive, {"kernel", set.name(source), set.program_text({source})});
+    for (const kernels::Header& header : kernels::headers())
+        send(receive, {"header", header.name, header.text});
+}
+
+} // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void openvino_nvidia_inspect(Receiver receive, const char* path, const char* const* shapes,
+                             const char* precision, int architecture) {
+    answer(receive, [&] {
+        cuda::check_architecture("sm_" + std::to_string(architecture), architecture);
+        const Config config = Config().with({{ov::hint::inference_precision.name(), precision}});
+        inspect(*read_model(path, shapes), config, architecture, receive);
+    });
+}
+
+void openvino_nvidia_build(Receiver receive) {
+    send(receive, {"build", release, std::to_string(CUDA_VERSION / 1000)});
+}
+
+void openvino_nvidia_open_library(Receiver receive, const char* name) {
+    const std::map<std::string, const cuda::Library& (*)()> libraries{{"driver", cuda::driver},
+                                                                      {"NVRTC", cuda::nvrtc},
+                                                                      {"cuBLASLt", cuda::cublas},
+                                                                      {"cuDNN", cuda::cudnn},
+                                                                      {"cuTENSOR", cuda::cutensor}};
+    answer(receive, [&] { send(receive, {"path", libraries.at(name)().path().string()}); });
+}
+
+void openvino_nvidia_check_driver(Receiver receive) {
+    answer(receive, [&] { send(receive, {"gpus", std::to_string(cuda::device_count())}); });
+}
+
+void openvino_nvidia_check_gpu(Receiver receive, int ordinal) {
+    answer(receive, [&] {
+        const cuda::Device device(ordinal);
+        send(receive, {"gpu", device.name, std::to_string(device.architecture)});
+        cuda::check_architecture(device.name, device.architecture);
+        device.context();
+    });
+}
+}
+#pragma GCC visibility pop
+
+} // namespace ov::nvidia_gpu

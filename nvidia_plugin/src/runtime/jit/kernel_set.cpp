@@ -1,0 +1,155 @@
+#include "runtime/jit/kernel_set.hpp"
+
+#include <atomic>
+#include <future>
+#include <openvino/core/except.hpp>
+#include <thread>
+
+#include "runtime/jit/prebuilt.hpp"
+#include "symbolic/shape.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+#ifdef CUDA_KERNEL_PRINT_LOG
+constexpr std::string_view prologue = R"(    if (blockIdx.x == 0 && threadIdx.x == 0)
+        printf("%s: %u blocks of %u threads\n", __func__, gridDim.x, blockDim.x);
+)";
+#else
+constexpr std::string_view prologue = "";
+#endif
+
+} // namespace
+
+void Kernel::launch(int64_t blocks, void** arguments, CUstream stream) const {
+    OPENVINO_ASSERT(blocks <= INT32_MAX, "A tensor needs ", blocks, " blocks, too many for a GPU.");
+    CUDA_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, nullptr);
+}
+
+void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const {
+    std::vector<void*> pointers;
+    for (uint64_t& argument : arguments)
+        pointers.push_back(&argument);
+    launch(blocks, pointers.data(), stream);
+}
+
+KernelSet::KernelSet(cuda::Includes includes, int architecture)
+    : includes_(std::move(includes)), architecture_(architecture), headers_hash_(prologue.size()) {
+    for (const char* text : includes_.texts)
+        headers_hash_ = mix_hash(headers_hash_, std::hash<std::string_view>{}(text));
+}
+
+std::string KernelSet::name(const KernelSource& source) const {
+    size_t hash = mix_hash(headers_hash_, source.threads);
+    for (const std::string* text : {&source.header, &source.parameters, &source.body})
+        hash = mix_hash(hash, std::hash<std::string>{}(*text));
+    return "kernel_" + std::to_string(hash);
+}
+
+std::string KernelSet::program_text(const std::vector<KernelSource>& sources) const {
+    std::string text = "#include \"" + sources.at(0).header + "\"\n";
+    // Asking for only one block on each multiprocessor keeps ptxas from spilling to fit more.
+    for (const KernelSource& source : sources)
+        text += "\nextern \"C\" __global__ void __launch_bounds__(" +
+                std::to_string(source.threads) + ", 1) " + name(source) + "(" + source.parameters +
+                ") {\n" + std::string(prologue) + source.body + "}\n";
+    return text;
+}
+
+void KernelSet::offer(Binary binary) { offered_.push_back(std::move(binary)); }
+
+std::vector<Binary> KernelSet::binaries() {
+    const std::lock_guard lock(late_additions);
+    return loaded_;
+}
+
+std::vector<KernelSource> KernelSet::sources() {
+    const std::lock_guard lock(late_additions);
+    std::vector<KernelSource> list;
+    for (const auto& entry : kernels_)
+        list.push_back(entry.first);
+    return list;
+}
+
+const Kernel& KernelSet::add(const KernelSource& source) {
+    return kernels_.try_emplace(source, Kernel{source.threads}).first->second;
+}
+
+void KernelSet::load_prebuilt(Missing& missing) {
+    const std::string image = missing.empty() ? "" : prebuilt_cubin(architecture_);
+    // The names are in the image's table of symbols.
+    std::vector<std::string> found;
+    for (const auto& entry : missing)
+        if (image.find(entry.first + '\0') != std::string::npos)
+            found.push_back(entry.first);
+    if (found.empty())
+        return;
+    CUmodule module = nullptr;
+    const CUresult result = CUDA_FUNCTION(cuModuleLoadData)(&module, image.data());
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_IMAGE) {
+        prebuilt_failure = cuda::describe(result, "cuModuleLoadData");
+        return;
+    }
+    cuda::check(result, "cuModuleLoadData");
+    modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
+    for (const std::string& kernel : found) {
+        CUDA_CALL(cuModuleGetFunction, &missing.at(kernel).second->function, module,
+                  kernel.c_str());
+        missing.erase(kernel);
+    }
+}
+
+void KernelSet::build() {
+    Missing missing;
+    for (auto& [source, kernel] : kernels_)
+        if (!kernel.function)
+            missing[name(source)] = {&source, &kernel};
+    const auto load = [&](const Binary& binary) {
+        CUmodule module = nullptr;
+        for (const std::string& kernel : binary.kernels) {
+            const auto wanted = missing.find(kernel);
+            if (wanted == missing.end())
+                continue;
+            if (!module) {
+                CUDA_CALL(cuModuleLoadData, &module, binary.image.data());
+                modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
+                loaded_.push_back(binary);
+            }
+            CUDA_CALL(cuModuleGetFunction, &wanted->second.second->function, module,
+                      kernel.c_str());
+            missing.erase(wanted);
+        }
+    };
+    std::for_each(offered_.begin(), offered_.end(), load);
+    load_prebuilt(missing);
+
+    // One call of NVRTC has a fixed cost of several small kernels.
+    constexpr size_t batch_size = 12;
+    std::map<std::string, std::vector<KernelSource>> by_header;
+    for (const auto& entry : missing)
+        by_header[entry.second.first->header].push_back(*entry.second.first);
+    std::vector<std::vector<KernelSource>> batches;
+    for (const auto& [header, list] : by_header)
+        for (size_t k = 0; k < list.size(); k += batch_size)
+            batches.push_back(part(list, k, k + batch_size));
+
+    std::vector<Binary> compiled(batches.size());
+    std::atomic<size_t> next = 0;
+    const auto compile_batches = [&] {
+        for (size_t k; (k = next++) < batches.size();) {
+            compiled[k].image = cuda::compile(program_text(batches[k]), includes_, architecture_);
+            for (const KernelSource& source : batches[k])
+                compiled[k].kernels.push_back(name(source));
+        }
+    };
+    std::vector<std::future<void>> helpers;
+    while (helpers.size() + 1 <
+           std::min<size_t>(batches.size(), std::thread::hardware_concurrency()))
+        helpers.push_back(std::async(std::launch::async, compile_batches));
+    compile_batches();
+    for (auto& helper : helpers)
+        helper.get();
+    std::for_each(compiled.begin(), compiled.end(), load);
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,131 @@
+#include "runtime/state/states.hpp"
+
+#include <cstring>
+
+namespace ov::nvidia_gpu {
+namespace {
+
+ov::Shape smallest_shape(const ov::PartialShape& declared) {
+    return declared.rank().is_static() ? declared.get_min_shape() : ov::Shape{0};
+}
+
+ov::Tensor copy_of(const ov::Tensor& tensor) {
+    ov::Tensor copy(tensor.get_element_type(), tensor.get_shape());
+    if (copy.get_size() != 0)
+        tensor.copy_to(copy);
+    return copy;
+}
+
+} // namespace
+
+States::States(const std::vector<VariableInfo>& variables) {
+    for (const VariableInfo& info : variables)
+        variables_.push_back({info});
+}
+
+void States::reset(size_t variable) { variables_[variable].pending = ov::Tensor(); }
+
+void States::set(size_t variable, const ov::Tensor& value) {
+    const VariableInfo& info = variables_[variable].info;
+    if (value.get_element_type() != info.type || !info.shape.compatible(value.get_shape()))
+        OPENVINO_THROW("State '", info.name, "' is ", info.type, info.shape,
+                       ", and the tensor for it is ", value.get_element_type(), value.get_shape(),
+                       ".");
+    variables_[variable].pending = copy_of(value);
+}
+
+ov::Tensor States::get(size_t position) {
+    const Variable& variable = variables_[position];
+    if (!variable.pending && !own_stream_)
+        own_stream_.emplace();
+    if (const ov::Tensor value =
+            variable.pending ? *variable.pending : read(variable, *own_stream_))
+        return variable.pending ? copy_of(value) : value;
+    ov::Tensor zeros(variable.info.type, smallest_shape(variable.info.shape));
+    std::fill_n(static_cast<char*>(zeros.data()), zeros.get_byte_size(), 0);
+    return zeros;
+}
+
+ov::Tensor States::read(const Variable& variable, Stream& stream) const {
+    if (variable.cache)
+        return caches_.download(*variable.cache, variable.info.type, stream);
+    const Held& held = variable.held;
+    const std::vector<char> bytes =
+        download({held.shape, held.memory.address(), held.bytes}, stream);
+    ov::Tensor tensor(variable.info.type, held.shape);
+    std::copy(bytes.begin(), bytes.end(), static_cast<char*>(tensor.data()));
+    return tensor;
+}
+
+void States::flush_caches(const Program& program, Stream& stream) {
+    const std::vector<CacheLayout>& caches = program.graph->caches.list;
+    if (std::none_of(caches.begin(), caches.end(),
+                     [&](const CacheLayout& cache) { return variables_[cache.variable].pending; }))
+        return;
+    // They share one block of memory, so those that the user left alone go through the host too.
+    std::vector<ov::Tensor> tensors;
+    for (const CacheLayout& cache : caches) {
+        Variable& variable = variables_[cache.variable];
+        variable.cache = tensors.size();
+        if (!variable.pending)
+            variable.pending = read(variable, stream);
+        tensors.push_back(*variable.pending);
+    }
+    caches_.upload(program, tensors, stream);
+    for (const CacheLayout& cache : caches)
+        variables_[cache.variable].pending.reset();
+}
+
+const std::vector<Outcome>& States::run(const Program& program, Execution& execution,
+                                        Stream& stream, std::vector<Argument> inputs,
+                                        const std::vector<bool>& to_host) {
+    const Graph& graph = *program.graph;
+    CacheView caches;
+    has_caches_ = !graph.caches.list.empty();
+    if (has_caches_) {
+        flush_caches(program, stream);
+        caches = caches_.prepare(program, inputs, stream);
+    }
+    for (const State& state : graph.states) {
+        Variable& variable = variables_[state.variable];
+        Held& held = variable.held;
+        if (variable.pending && *variable.pending) {
+            const ov::Tensor& value = *variable.pending;
+            stream.reserve(held.memory, value.get_byte_size());
+            upload(held.memory.address(), value.data(), value.get_byte_size(), stream);
+            held.shape = value.get_shape();
+            held.bytes = value.get_byte_size();
+            variable.pending.reset();
+        }
+        ov::Tensor is_fresh(element::u8, {});
+        *is_fresh.data<uint8_t>() = variable.pending.has_value();
+        inputs.emplace_back(variable.pending
+                                ? DeviceTensor{smallest_shape(variable.info.shape), 0, 0}
+                                : DeviceTensor{held.shape, held.memory.address(), held.bytes});
+        inputs.emplace_back(is_fresh);
+    }
+    const std::vector<Outcome>& results = execution.run(std::move(inputs), to_host, caches);
+    for (const State& state : graph.states)
+        if (state.output) {
+            Variable& variable = variables_[state.variable];
+            const Outcome& result = results[*state.output];
+            stream.reserve(variable.next.memory, result.bytes);
+            copy_on_device(variable.next.memory.address(), result, stream);
+            variable.next.shape = result.shape;
+            variable.next.bytes = result.bytes;
+            variable.assigned = true;
+        }
+    return results;
+}
+
+void States::commit() {
+    if (has_caches_)
+        caches_.commit();
+    for (Variable& variable : variables_)
+        if (variable.assigned) {
+            std::swap(variable.held, variable.next);
+            variable.pending.reset();
+        }
+}
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,43 @@
+// One stream of a compiled model, from a request's tensors to its results.
+#pragma once
+
+#include "runtime/state/states.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// Gives the device memory that a result of this shape is copied to.
+using DeviceOutput = std::function<CUdeviceptr(const ov::Shape&)>;
+
+/// The caller's side of one inference.
+struct Call {
+    std::vector<Argument> inputs;
+    /// A host tensor is resized to the shape of its result.
+    std::vector<std::variant<ov::Tensor, DeviceOutput>> outputs;
+    /// Runs first, to make the stream wait for whatever writes the inputs on the device.
+    std::function<void(CUstream)> order = {};
+    /// Null for a model without variables.
+    States* states = nullptr;
+    /// When profiling, an entry for each task.
+    std::vector<Timing> profile = {};
+};
+
+class Worker {
+public:
+    Worker(std::shared_ptr<const Program> program, const RunOptions& options)
+        : program_(std::move(program)), execution_(*program_, stream_, options) {}
+
+    /// Returns when the results are complete.
+    void infer(Call& call);
+    /// For a program whose shapes are static: does now what the first inferences would have to.
+    void warm_up();
+    size_t graph_count() const { return graph_count_; }
+
+private:
+    const std::shared_ptr<const Program> program_;
+    Stream stream_;
+    Execution execution_;
+    /// A copy, for threads that do not hold the worker.
+    std::atomic<size_t> graph_count_ = 0;
+};
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,53 @@
+// Fusion: which values reach memory, and which step computes each of the others on the way.
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace ov::nvidia_gpu {
+
+/// A kernel's parameters must fit 4 kB, and each tensor brings a pointer and a few extents.
+constexpr size_t most_kernel_inputs = 64;
+
+/// One kernel, library call or upload.
+struct Step {
+    /// The result. A kernel has a thread for each few of its elements.
+    Value root;
+    /// The values in memory that the step reads.
+    ValueSet inputs = {};
+    /// Further results, of the root's shape, that the kernel computes anyway.
+    Values side_outputs = {};
+    /// Every node that the step computes.
+    Values members = {};
+
+    /// The reductions that the threads of a row do together, each with its coordinates over the
+    /// root's indices. Any other reduction is a loop in one thread.
+    ValueMap<Coordinates> row_reductions = {};
+    /// The extents that they reduce.
+    Dims row = {};
+    /// The root's axes that run along the row, or none where the root has one element for each row.
+    Axes row_axes = {};
+
+    /// Independent kernels that share this one's launch. Their inputs are among this step's.
+    std::vector<Step> companions = {};
+
+    Values outputs() const {
+        Values all = join({root}, side_outputs);
+        for (const Step& companion : companions)
+            all = join(all, companion.outputs());
+        return all;
+    }
+    Values all_members() const {
+        Values all = members;
+        for (const Step& companion : companions)
+            all = join(all, companion.members);
+        return all;
+    }
+};
+
+/// The steps in order. Those with a constant root run once, when the model loads.
+std::vector<Step> schedule(const Graph& graph);
+
+/// One kernel that computes `root` from `inputs`.
+Step single_kernel(Value root, const ValueSet& inputs);
+
+} // namespace ov::nvidia_gpu
