@@ -17,7 +17,7 @@ from targets import Finding
 from timing import Measurement, WrongOutput, measure
 from worker import JobFailed, Worker
 
-FOLDER = Path(__file__).parents[1] / "benchmarks"
+FOLDER = Path(__file__).parents[2] / "benchmarks"
 RESULTS = FOLDER / "results.json"
 
 

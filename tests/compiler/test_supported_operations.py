@@ -11,7 +11,7 @@ from support import build, compile_on_gpu, core, opset_page, random
 
 
 def test_the_page_is_current():
-    written = (Path(__file__).parents[1] / "docs" / "cuda_opset.md").read_text("utf-8")
+    written = (Path(__file__).parents[2] / "docs" / "cuda_opset.md").read_text("utf-8")
     assert written == opset_page.page(), f"run: {opset_page.COMMAND}"
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import openvino_nvidia  # noqa: F401
 
-CHECKOUT = Path(__file__).parents[1]
+CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")

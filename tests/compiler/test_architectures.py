@@ -8,16 +8,16 @@ import pytest
 from support.device import CHECKOUT, run, run_script
 
 SAMPLE = [
-    "tests/test_real_compiler.py::test_indices_with_negative_terms",
-    "tests/test_real_compiler.py::test_integers_wrap_for_whatever_reads_them",
-    "tests/test_real_compiler.py::test_softmax_of_a_scaled_row_that_is_all_masked",
+    "tests/compiler/test_real_compiler.py::test_indices_with_negative_terms",
+    "tests/compiler/test_real_compiler.py::test_integers_wrap_for_whatever_reads_them",
+    "tests/compiler/test_real_compiler.py::test_softmax_of_a_scaled_row_that_is_all_masked",
     "tests/operations/test_attention.py",
     "tests/operations/test_elementwise.py",
     "tests/operations/test_reductions.py",
     "tests/operations/test_scatter.py",
     "tests/operations/test_sorting.py",
-    "tests/test_compressed_weights.py",
-    "tests/test_random_graphs.py",
+    "tests/compiler/test_compressed_weights.py",
+    "tests/compiler/test_random_graphs.py",
 ]
 
 

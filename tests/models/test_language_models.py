@@ -75,7 +75,7 @@ def test_genai_gives_the_tokens_of_the_cpu_in_a_chat(folder):
 
 def test_the_example(folder):
     pytest.importorskip("openvino_genai")
-    example = Path(__file__).parents[1] / "examples" / "generate.py"
+    example = Path(__file__).parents[2] / "examples" / "generate.py"
     assert "Paris" in subprocess.check_output([sys.executable, example, folder], text=True)
 
 

@@ -1,6 +1,6 @@
 """Public models with their real weights, against their own framework.
 
-Run them with `pip install ".[test,large]"` and `pytest -m large tests/real_models`.
+Run them with `pip install ".[test,large]"` and `pytest -m large tests/models`.
 """
 
 import re

@@ -11,7 +11,7 @@ from openvino_nvidia import properties
 from openvino_nvidia._library import OPENVINO_RELEASE, own_library
 from support.sites import Site, write_xml
 
-CHECKOUT = Path(__file__).parents[1]
+CHECKOUT = Path(__file__).parents[2]
 IMPORT_AND_CHECK = "import openvino_nvidia; assert has_device(ov.Core())"
 
 

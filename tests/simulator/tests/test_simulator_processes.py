@@ -12,7 +12,7 @@ from simulator.control import environment_without_simulator, run_python
 
 pytestmark = pytest.mark.usefixtures("simulator")
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[2]
 CLIENT = "from ctypes import *; from simulator.client import Cuda\n"
 
 
