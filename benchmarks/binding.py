@@ -6,36 +6,24 @@ includes the stand-in libraries' planning, so it is an upper bound on the plugin
 """
 
 import argparse
-import ctypes
-import os
 import statistics
-import time
 
 import numpy as np
 import openvino as ov
 
 import openvino_nvidia  # noqa: F401
+from failing import seconds_until
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="its inputs have the shape [batch, length]")
     compiled = ov.Core().compile_model(parser.parse_args().model, "NVIDIA")
-    if "SIMULATOR_BUILD" not in os.environ:
-        parser.error("run this under tests/simulator/run")
-    simulator = ctypes.CDLL(f"{os.environ['SIMULATOR_BUILD']}/libstand_ins.so")
     request = compiled.create_infer_request()
 
     def milliseconds(length: int) -> float:
         inputs = [np.ones((1, length), port.element_type.to_dtype()) for port in compiled.inputs]
-        simulator.simulator_fail(b"cuMemcpyHtoDAsync", 1, 0)
-        start = time.thread_time()
-        try:
-            request.infer(inputs)
-        except RuntimeError as error:
-            if "cuMemcpyHtoDAsync failed" not in str(error):
-                raise
-        return 1000 * (time.thread_time() - start)
+        return 1000 * seconds_until("cuMemcpyHtoDAsync", lambda: request.infer(inputs))
 
     milliseconds(512)  # The longest comes first, so that no later one allocates.
     times = sorted(milliseconds(length) - milliseconds(length) for length in range(2, 512, 2))

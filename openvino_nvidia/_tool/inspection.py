@@ -43,7 +43,9 @@ def run(
 
     if kernels and records["kernel"]:
         files = [(f"{name}.cu", text) for name, text in records["kernel"]]
-        for name, text in [*files, *records["header"]]:
+        # Each header is in a subfolder, and nvcc looks beside the file that includes.
+        files += [(n, text.replace('#include "', '#include "../')) for n, text in records["header"]]
+        for name, text in files:
             (kernels / name).parent.mkdir(parents=True, exist_ok=True)
             (kernels / name).write_text(text, "utf-8")
     inputs = table("input", "name", "type", "shape")

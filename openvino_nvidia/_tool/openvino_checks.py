@@ -40,7 +40,10 @@ def openvino() -> Iterator[str]:
 
     front_ends = sorted(ov.frontend.FrontEndManager().get_available_front_ends())
     yield f"front ends: {', '.join(front_ends)}"
-    if missing := sorted({"onnx", "pytorch", "tf", "tflite"} - set(front_ends)):
+    # Deployments often strip these two to save space.
+    if stripped := sorted({"tf", "tflite"} - set(front_ends)):
+        yield f"warning: models cannot be read by the missing front ends {', '.join(stripped)}"
+    if missing := sorted({"onnx", "pytorch"} - set(front_ends)):
         problem = f"These front ends do not load: {', '.join(missing)}."
         raise Failure(problem, f"Run `pip install --force-reinstall openvino=={OPENVINO_RELEASE}`.")
 

@@ -27,7 +27,7 @@ def test_a_sample_on_another_card(simulator, architecture):
         pytest.skip("this whole run is for another card")
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
     environment = {"SIMULATOR_ARCHITECTURE": architecture, "RANDOM_GRAPHS": "15"}
-    assert " passed" in run([*command, *SAMPLE], CHECKOUT, PYTHONPATH="", **environment)
+    assert " passed" in run([*command, *SAMPLE], CHECKOUT, **environment)
 
 
 @pytest.mark.parametrize(("architecture", "target"), [("129", "sm_12"), ("990", "compute_")])

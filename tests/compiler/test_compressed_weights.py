@@ -3,38 +3,25 @@
 import gc
 
 import numpy as np
-import openvino as ov
 import openvino.opset16 as ops
 import pytest
 
-from support import BF16, F16, STRICT, assert_close, build, check, compile_on_gpu, random, steps
-from support.packed import numbers, packed_constant
-
-
-def compressed(name, rows, depth, group=None, zero_points=None, seed=0):
-    """Weights as NNCF writes them, and their values. `zero_points` is "each", a number or None."""
-    generator = np.random.default_rng(seed)
-    shape = (rows, depth // group, group) if group else (rows, depth)
-    codes = generator.integers(0, 2 ** getattr(ov.Type, name).bitwidth, shape)
-    codes[~np.isfinite(numbers(name, codes))] = 0
-    values = numbers(name, codes).astype(np.float64)
-    node = ops.convert(packed_constant(name, codes), "f16")
-    if zero_points is not None:
-        zeros = codes[..., :1] if zero_points == "each" else np.full([1], zero_points)
-        node = ops.subtract(node, ops.convert(packed_constant(name, zeros), "f16"))
-        values -= numbers(name, zeros)
-    scales = generator.uniform(0.5, 1, (*shape[:-1], 1)) / np.abs(values).max()
-    scales = scales.astype(np.float16)
-    node = ops.reshape(ops.multiply(node, scales), [rows, depth], False)
-    return ops.convert(node, "f32"), (values * scales).reshape(rows, depth)
+from support import (
+    BF16,
+    F16,
+    STRICT,
+    assert_close,
+    build,
+    check,
+    compile_on_gpu,
+    implementations,
+    random,
+)
+from support.packed import compressed, numbers, packed_constant
 
 
 def linear(x, weights):
     return ops.matmul(x, weights, False, True)
-
-
-def implementations(compiled):
-    return [step["primitiveType"] for step in steps(compiled)]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +42,7 @@ def implementations(compiled):
 def test_any_number_of_rows_runs_on_one_compilation(meter, name, depth, group, zero_points):
     node, weights = compressed(name, 67, depth, group, zero_points)
     compiled = compile_on_gpu(build(lambda x: linear(x, node), random(1, 1, depth), dynamic=[0, 1]))
-    assert implementations(compiled) == ["generated", "packed_matmul"]
+    assert implementations(compiled) == ["packed_matmul"]
     before = meter.calls()
     for batch, rows, library_calls in [(1, 1, 0), (2, 4, 0), (1, 0, 0), (3, 3, 1)]:
         x = random(batch, rows, depth)
@@ -65,9 +52,7 @@ def test_any_number_of_rows_runs_on_one_compilation(meter, name, depth, group, z
     assert used["nvrtcCompileProgram"] == 0
 
 
-@pytest.mark.parametrize(
-    ("rows", "expected"), [(8, ["packed_matmul"]), (9, ["generated", "cublaslt"])]
-)
+@pytest.mark.parametrize(("rows", "expected"), [(8, ["packed_matmul"]), (9, ["unpack+cublaslt"])])
 def test_a_static_shape_gets_only_its_own_branch(rows, expected):
     node, weights = compressed("u4", 64, 128, 32, "each")
     x, bias, residual = random(rows, 128), random(64), random(rows, 64)
@@ -155,7 +140,7 @@ def test_a_batch_of_matrices_is_unpacked_in_each_inference():
         x @ weights.reshape(3, 32, 64).transpose(0, 2, 1),
         tolerance=1e-4,
     )
-    assert implementations(compiled) == ["generated", "cublaslt"]
+    assert implementations(compiled) == ["unpack+cublaslt"]
 
 
 def test_many_rows_run_where_cublaslt_offers_nothing(simulator):
@@ -203,4 +188,6 @@ def test_dynamic_quantization_multiplies_as_reals(rows, config, tolerance):
 
     expected = (x - 3.0) @ (codes + 2.0) * scale
     compiled = check(model, [x, zero], expected, dynamic=[1], config=config, tolerance=tolerance)
-    assert ("packed_matmul" if rows == 1 else "cublaslt") in implementations(compiled)
+    assert ("packed_matmul" if rows == 1 else "unpack+cublaslt+generated") in implementations(
+        compiled
+    )

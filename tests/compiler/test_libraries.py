@@ -54,7 +54,7 @@ refusals = pytest.mark.parametrize(
 )
 
 
-def implementations(compiled):
+def what_computes(compiled):
     return [s["primitiveType"] for s in steps(compiled) if s["layerType"] != "Reorder"]
 
 
@@ -72,7 +72,7 @@ def test_a_refusal_at_launch_takes_the_next_algorithm(
         used = used_by(simulator, lambda: assert_close(compiled(X).to_tuple(), expected))
     assert simulator.pending_failures() == 0
     assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
-    assert implementations(compiled) == ["cublaslt" if problem is matmul else "cudnn"]
+    assert what_computes(compiled) == ["cublaslt" if problem is matmul else "cudnn"]
     assert capfd.readouterr().err == ""
 
 
@@ -81,7 +81,7 @@ def test_after_the_last_algorithm_a_generated_kernel_runs(simulator, capfd, prob
     model, expected = problem()
     compiled = compile_on_gpu(model, STRICT | {"PERF_COUNT": True})
     request, refused = compiled.create_infer_request(), 0
-    while "generated" not in implementations(compiled):
+    while "generated" not in what_computes(compiled):
         simulator.fail(call, 1, constants()[status])
         assert_close(request.infer(X).to_tuple(), expected)
         assert (refused := refused + 1) <= 8
@@ -113,14 +113,14 @@ def test_a_refusal_by_cutensor(simulator):
     equation = "abcd,debf->aecf"
     compiled = check(lambda *x: ops.einsum(x, equation), [a, b], np.einsum(equation, a, b))
     assert simulator.pending_failures() == 0
-    assert implementations(compiled) == ["generated"]
+    assert what_computes(compiled) == ["generated"]
 
 
 @pytest.mark.parametrize("dynamic", [False, [0]])
 def test_batches_past_65535_are_split(dynamic):
     a, b = random(140_000, 2, 3), random(140_000, 3, 2)
     compiled = check(lambda a, b: ops.matmul(a, b, False, False), [a, b], a @ b, dynamic=dynamic)
-    assert implementations(compiled) == ["cublaslt"]
+    assert what_computes(compiled) == ["cublaslt"]
 
     def residual_block(x):
         y = ops.convolution(x, w, [1, 1], [0, 0], [0, 0], [1, 1])
@@ -129,7 +129,7 @@ def test_batches_past_65535_are_split(dynamic):
     x, w = random(70_000, 2, 1, 3), random(2, 2, 1, 1)
     y = np.einsum("nchw,kc->nkhw", x, w[..., 0, 0])
     expected = np.maximum(np.einsum("nchw,kc->nkhw", y, w[..., 0, 0]) + y, 0)
-    assert implementations(check(residual_block, [x], expected, dynamic=dynamic)) == ["cudnn"] * 2
+    assert what_computes(check(residual_block, [x], expected, dynamic=dynamic)) == ["cudnn"] * 2
 
 
 @pytest.mark.parametrize("problem", [matmul, convolution])

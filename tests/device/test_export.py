@@ -1,8 +1,5 @@
-"""Exports, imports and CACHE_DIR. The format is read here as docs/caching.md gives it."""
+"""Exports, imports and CACHE_DIR."""
 
-import io
-import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +9,7 @@ import pytest
 
 from support import BF16, F16, STRICT, assert_close, build, compile_on_gpu, core, random, steps
 from support.device import WEIGHTS, assert_computes, axes_from_input, network, run_script, used_by
-
-
-def split(export):
-    assert struct.unpack_from("<8sII", export) == (b"OVNVIDIA", 1, zlib.crc32(export[16:48]))
-    assert export[-4:] == struct.pack("<I", zlib.crc32(export[:-4]))
-    body = io.BytesIO(export[48:-4])
-    sections = [body.read(size) for size in struct.unpack_from("<4Q", export, 16)]
-    assert body.read() == b""
-    return dict(zip(("settings", "xml", "kernels", "weights"), sections, strict=True))
-
-
-def join(sections):
-    sizes = struct.pack("<4Q", *map(len, sections.values()))
-    checked = struct.pack("<8sII", b"OVNVIDIA", 1, zlib.crc32(sizes))
-    checked += sizes + b"".join(sections.values())
-    return checked + struct.pack("<I", zlib.crc32(checked))
-
-
-def exported(compiled):
-    return compiled.export_model().getvalue()
-
-
-def from_stream(export, config=None):
-    return core().import_model(io.BytesIO(export), "NVIDIA", config)
-
-
-def from_tensor(export, config=None):
-    return core().import_model(ov.Tensor(np.frombuffer(export, np.uint8).copy()), "NVIDIA", config)
+from support.exports import compile_cached, exported, from_stream, from_tensor, join, split
 
 
 @pytest.fixture(scope="module")
@@ -159,12 +129,6 @@ def test_a_truncated_or_altered_export_is_refused_before_any_of_it_is_used(meter
 def test_an_export_of_another_device_is_refused():
     with pytest.raises(RuntimeError, match="not an export of this device"):
         from_stream(exported(core().compile_model(network(), "CPU")))
-
-
-def compile_cached(folder, config=None, **core_settings):
-    own = ov.Core()
-    own.set_property({"CACHE_DIR": str(folder), **core_settings})
-    return own.compile_model(network(-1), "NVIDIA", config)
 
 
 @pytest.mark.parametrize("mmap", [False, True])

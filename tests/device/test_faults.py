@@ -8,10 +8,10 @@ import numpy as np
 import openvino.opset16 as ops
 import pytest
 
-from device.test_states import Conversation, accumulator, decoder
-from operations.test_control import branch
 from support import STRICT, assert_close, build, compile_on_gpu, core, random
+from support.bodies import branch
 from support.device import leaving_nothing, run_script
+from support.states import Conversation, accumulator, decoder
 
 UNKNOWN_ERROR = 999
 # A failure here has a way round: no graph, another algorithm, or nothing left to do.

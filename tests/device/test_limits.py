@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from device.test_export import exported, from_stream, split
 from support import assert_close, compile_on_gpu, random
 from support.device import WIDTH, expected, network, run_script
+from support.exports import exported, from_stream, split
 
 # Once the driver has started: a gigabyte more of memory, and a minute of the CPU. The cap is not on
 # address space, of which a real driver reserves far more than it uses.
 CAPPED = """
     import resource
-    from operations.test_control import branch
+    from support.bodies import branch
 
     assert_computes(compile_on_gpu(network()))
     mapped = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()

@@ -7,10 +7,10 @@ import numpy as np
 import openvino as ov
 import pytest
 
-from device.test_states import Conversation, decoder
 from openvino_nvidia.properties import device_memory_in_use, memory_limit, pinned_memory_in_use
 from support import STRICT, assert_close, compile_on_gpu, core, random
 from support.device import WIDTH, assert_computes, axes_from_input, network, run_script
+from support.states import Conversation, decoder
 
 
 def held_by(compiled):

@@ -11,6 +11,7 @@ import pytest
 
 from openvino_nvidia._library import own_library
 from support import assert_close, core, random
+from support.builds import need_whole_openvino
 from support.device import CHECKOUT, WIDTH, expected, network, run
 
 OPENVINO = Path(ov.__file__).parent
@@ -18,6 +19,7 @@ ON_ONES = expected(np.ones((1, WIDTH)))[0]
 
 
 def test_the_cpp_example_runs_with_no_python_in_its_process(tmp_path):
+    need_whole_openvino()
     ov.save_model(network(), tmp_path / "model.xml")
     prefixes = f"-DCMAKE_PREFIX_PATH={OPENVINO};{own_library().parent}"
     run(["cmake", "-S", CHECKOUT / "examples" / "cpp", "-B", tmp_path, "-GNinja", prefixes])

@@ -6,16 +6,16 @@ import re
 import numpy as np
 import pytest
 
-from device.test_export import compile_cached, exported, from_stream, from_tensor, join, split
 from support import compile_on_gpu
 from support.device import assert_computes, leaving_nothing, network, run_script, used_by
+from support.exports import compile_cached, exported, from_stream, from_tensor, join, split
 
 
 @pytest.mark.parametrize("killed", [False, True], ids=["full disk", "killed"])
 def test_a_write_that_is_cut_short_does_not_harm_the_cache(tmp_path, killed):
     script = """
         import resource, signal
-        from device.test_export import compile_cached
+        from support.exports import compile_cached
 
         if child := os.fork():
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -42,7 +42,7 @@ def test_a_write_that_is_cut_short_does_not_harm_the_cache(tmp_path, killed):
 
 def test_a_read_only_cache_is_read_and_left_alone(tmp_path):
     script = """
-        from device.test_export import compile_cached
+        from support.exports import compile_cached
 
         # Root ignores permissions until it gives up its capabilities.
         if os.geteuid() == 0:

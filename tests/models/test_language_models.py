@@ -95,4 +95,4 @@ def test_a_decode_step_is_one_launch(folder, meter, record_property):
     assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
     assert used.copied_bytes < logits.nbytes + 4096
     record_property("steps", len(steps(compiled)))
-    assert folder.name == "int4" or len(steps(compiled)) <= 280
+    assert len(steps(compiled)) == 278

@@ -32,7 +32,10 @@ class Case:
     reference: Callable
     # Inputs of two different shapes.
     feeds: list
-    most_steps: int
+    # By precision, those of the static and of the dynamic model.
+    steps: dict
+    # The measured ones of docs/precision.md, by setting.
+    errors: dict
 
 
 def tokens(batch, length):
@@ -44,7 +47,7 @@ def tokens(batch, length):
     return {"input_ids": ids * mask, "attention_mask": mask, "token_type_ids": types}
 
 
-def from_pytorch(module, feeds, most_steps):
+def from_pytorch(module, feeds, steps, errors):
     def tensors(feed):
         return {name: torch.from_numpy(array) for name, array in feed.items()}
 
@@ -53,7 +56,7 @@ def from_pytorch(module, feeds, most_steps):
         return [y.numpy() for y in module(**tensors(feed)).values()]
 
     model = ov.convert_model(module.eval(), example_input=tensors(feeds[1]))
-    return Case(model, reference, feeds, most_steps)
+    return Case(model, reference, feeds, steps, errors)
 
 
 def resnet():
@@ -61,12 +64,16 @@ def resnet():
         need_published("microsoft/resnet-50")
     )
     feeds = [{"pixel_values": random(*shape)} for shape in [(1, 3, 224, 224), (2, 3, 97, 130)]]
-    return from_pytorch(module, feeds, 60)
+    errors = {"strict": 6e-7, "default": 8e-4, "f16": 2e-3, "f16 IR": 2e-3}
+    return from_pytorch(module, feeds, {"f32": (57, 57), "f16": (58, 58)}, errors)
 
 
 def bert():
     module = transformers.AutoModel.from_pretrained(need_published("google-bert/bert-base-uncased"))
-    return from_pytorch(module, [tokens(1, 128), tokens(2, 19)], 105)
+    # The pooler adds two steps to the encoder's 86.
+    counts = {"f32": (100, 102), "f16": (88, 90)}
+    errors = {"strict": 4e-6, "default": 1e-3, "f16": 9e-3, "f16 IR": 1e-3}
+    return from_pytorch(module, [tokens(1, 128), tokens(2, 19)], counts, errors)
 
 
 def minilm():
@@ -75,7 +82,11 @@ def minilm():
     )
     session = onnxruntime.InferenceSession(path)
     feeds = [tokens(1, 128), tokens(3, 21)]
-    return Case(core().read_model(path), lambda feed: session.run(None, feed), feeds, 56)
+    counts = {"f32": (50, 50), "f16": (44, 44)}
+    errors = {"strict": 1e-6, "default": 8e-4, "f16": 3e-3, "f16 IR": 1e-3}
+    return Case(
+        core().read_model(path), lambda feed: session.run(None, feed), feeds, counts, errors
+    )
 
 
 @pytest.fixture(scope="module", params=[resnet, bert, minilm], ids=lambda make: make.__name__)
@@ -99,22 +110,21 @@ def worst_error(compiled, case, feeds, record_property):
     return error
 
 
-@pytest.mark.parametrize(
-    ("config", "limit"), [(STRICT, 1e-3), ({}, 1e-2), (F16, 3e-2)], ids=["strict", "default", "f16"]
-)
+@pytest.mark.parametrize("setting", ["strict", "default", "f16"])
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
-def test_accuracy_and_steps(case, dynamic, config, limit, record_property):
+def test_accuracy_and_steps(case, dynamic, setting, record_property):
+    config = {"strict": STRICT, "default": {}, "f16": F16}[setting]
     compiled = compile_on_gpu(case.model if dynamic else static_model(case), config)
-    assert worst_error(compiled, case, case.feeds[: 1 + dynamic], record_property) < limit
-    record_property("steps", len(steps(compiled)))
-    assert len(steps(compiled)) <= case.most_steps
+    error = worst_error(compiled, case, case.feeds[: 1 + dynamic], record_property)
+    assert error < 2 * case.errors[setting]
+    assert len(steps(compiled)) == case.steps["f16" if setting == "f16" else "f32"][dynamic]
 
 
 def test_an_ir_compressed_to_f16(case, tmp_path, record_property):
     ov.save_model(case.model, tmp_path / "modèle compressé.xml")
     compiled = compile_on_gpu(tmp_path / "modèle compressé.xml", {})
-    assert worst_error(compiled, case, case.feeds, record_property) < 1e-2
-    assert len(steps(compiled)) <= case.most_steps
+    assert worst_error(compiled, case, case.feeds, record_property) < 2 * case.errors["f16 IR"]
+    assert len(steps(compiled)) == case.steps["f32"][True]
 
 
 def test_a_new_shape_compiles_nothing_and_a_repeated_one_is_one_launch(case, meter):

@@ -1,16 +1,13 @@
 """Einsum through matmuls and the primitives, and through cuTENSOR."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import openvino.opset16 as ops
 import pytest
 
 from openvino_nvidia._tool import Failure
 from openvino_nvidia._tool.plugin import ask
-from support import F16, STRICT, check, random, step_counts, steps
+from support import F16, STRICT, check, implementations, random, step_counts
+from support.device import run_script
 
 INTERLEAVED = ("abcd,dbef->aecf", [(2, 3, 4, 5), (5, 3, 2, 3)])
 
@@ -27,10 +24,6 @@ def need_cutensor():
         ask("open_library", "cuTENSOR")
     except Failure:
         pytest.skip("needs cuTENSOR")
-
-
-def implementations(compiled):
-    return [step["primitiveType"] for step in steps(compiled)]
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -93,12 +86,14 @@ def test_a_kernel_stands_in_where_cutensor_has_no_plan(simulator):
 
 
 def test_cublaslt_stands_in_without_cutensor(simulator):
-    program = (
-        "from test_einsum import *\n"
-        "assert 'cublaslt' in implementations(check_einsum(*INTERLEAVED))"
-    )
-    environment = {"SIMULATOR_MISSING": "libcutensor.so.2", "PYTHONPATH": os.pathsep.join(sys.path)}
-    subprocess.run([sys.executable, "-c", program], env=os.environ | environment, check=True)
+    script = """
+        equation = "abcd,dbef->aecf"
+        arrays = [random(2, 3, 4, 5), random(5, 3, 2, 3)]
+        product = np.einsum(equation, *arrays)
+        compiled = check(lambda *x: ops.einsum(list(x), equation), arrays, product)
+        assert "cublaslt" in implementations(compiled)
+    """
+    run_script(script, SIMULATOR_MISSING="libcutensor.so.2")
 
 
 def test_attention_spelled_with_einsum_is_one_step():

@@ -144,5 +144,5 @@ def test_slice_scatter(part, dynamic):
 
 def test_updates_of_the_wrong_shape_are_refused():
     arrays = [random(4, 3), np.array([0, 1]), random(2, 2)]
-    with pytest.raises(RuntimeError, match="extent of 2 instead of 3"):
+    with pytest.raises(RuntimeError, match="an extent of the updates is 2 and not 3"):
         check(lambda *x: ops.scatter_update(*x, 0), arrays, [], dynamic=True)

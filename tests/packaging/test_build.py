@@ -13,7 +13,7 @@ from cmake import CMAKE_BIN_DIR
 from ninja import BIN_DIR as NINJA_BIN_DIR
 
 from openvino_nvidia._library import OPENVINO_RELEASE, own_library
-from support.builds import CHECKOUT, copy_source, fake_program
+from support.builds import CHECKOUT, copy_source, fake_program, need_whole_openvino
 
 CMAKE = Path(CMAKE_BIN_DIR, "cmake")
 OPENVINO = Path(ov.__file__).parent
@@ -22,6 +22,7 @@ INTERFACE = "nvidia_plugin/src/plugin/openvino_interface.hpp"
 
 @pytest.fixture
 def source(tmp_path):
+    need_whole_openvino()
     return copy_source(tmp_path / "source tree")
 
 

@@ -161,11 +161,16 @@ def take_violations() -> str:
     return violations
 
 
+def python_path(*folders: Path) -> str:
+    """A PYTHONPATH that finds these folders first, and then all that this process was given."""
+    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get("PYTHONPATH")]))
+
+
 def run_python(*arguments: str | Path, environment: dict[str, str]) -> tuple[int, str]:
     """Run a Python that can import this package. Return its exit status and all its output."""
     child = subprocess.run(
         [sys.executable, *arguments],
-        env=environment | {"PYTHONPATH": str(Path(__file__).parent.parent)},
+        env=environment | {"PYTHONPATH": python_path(Path(__file__).parent.parent)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

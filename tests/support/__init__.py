@@ -114,5 +114,9 @@ def steps(compiled):
     return sorted(found, key=lambda info: int(info["execOrder"]))
 
 
+def implementations(compiled):
+    return [step["primitiveType"] for step in steps(compiled)]
+
+
 def step_counts(compiled):
     return dict(collections.Counter(step["layerType"] for step in steps(compiled)))

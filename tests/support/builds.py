@@ -6,9 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import openvino as ov
+import pytest
+
 CHECKOUT = Path(__file__).parents[2]
 # These builds check how the pieces fit, and optimising would double their time.
 UNOPTIMISED = {"CMAKE_BUILD_TYPE": "Dev", "CMAKE_CXX_FLAGS_DEV": "-O0"}
+
+
+def need_whole_openvino():
+    """OpenVINO's CMake package refuses an installation from which libraries were stripped."""
+    if "tf" not in ov.frontend.FrontEndManager().get_available_front_ends():
+        pytest.skip("needs all of OpenVINO's libraries")
 
 
 def copy_source(folder):

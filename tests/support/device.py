@@ -73,7 +73,7 @@ def used_by(meter, action):
 
 def run(command, cwd=None, **environment):
     """Returns what the command printed. It must succeed."""
-    paths = os.pathsep.join([str(CHECKOUT / "tests"), str(CHECKOUT)])
+    paths = control.python_path(CHECKOUT / "tests", CHECKOUT)
     child = subprocess.run(
         command,
         cwd=cwd,

@@ -5,6 +5,7 @@ from statistics import NormalDist
 import ml_dtypes
 import numpy as np
 import openvino as ov
+import openvino.opset16 as ops
 
 
 def _every_number(dtype, bits):
@@ -67,3 +68,21 @@ NUMBERS = {
 
 def numbers(name, codes):
     return (INTEGERS | NUMBERS)[name][codes]
+
+
+def compressed(name, rows, depth, group=None, zero_points=None, seed=0):
+    """Weights as NNCF writes them, and their values. `zero_points` is "each", a number or None."""
+    generator = np.random.default_rng(seed)
+    shape = (rows, depth // group, group) if group else (rows, depth)
+    codes = generator.integers(0, 2 ** getattr(ov.Type, name).bitwidth, shape)
+    codes[~np.isfinite(numbers(name, codes))] = 0
+    values = numbers(name, codes).astype(np.float64)
+    node = ops.convert(packed_constant(name, codes), "f16")
+    if zero_points is not None:
+        zeros = codes[..., :1] if zero_points == "each" else np.full([1], zero_points)
+        node = ops.subtract(node, ops.convert(packed_constant(name, zeros), "f16"))
+        values -= numbers(name, zeros)
+    scales = generator.uniform(0.5, 1, (*shape[:-1], 1)) / np.abs(values).max()
+    scales = scales.astype(np.float16)
+    node = ops.reshape(ops.multiply(node, scales), [rows, depth], False)
+    return ops.convert(node, "f32"), (values * scales).reshape(rows, depth)

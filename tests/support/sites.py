@@ -13,6 +13,7 @@ import openvino as ov
 
 import openvino_nvidia
 from openvino_nvidia._library import OPENVINO_RELEASE, own_library
+from simulator.control import python_path
 
 # get_versions loads the plugin, and needs no GPU.
 PRELUDE = """
@@ -55,11 +56,10 @@ class Site:
         shutil.copytree(Path(openvino_nvidia.__file__).parent, self.package, dirs_exist_ok=True)
 
     def python(self, *arguments, cwd=None, **variables):
-        path = os.pathsep.join(filter(None, [str(self.folder), os.environ.get("PYTHONPATH")]))
         return subprocess.run(
             [*self.launcher, sys.executable, *arguments],
             cwd=cwd or self.folder.parent,
-            env={**os.environ, "PYTHONPATH": path, "CI": "true", **variables},
+            env={**os.environ, "PYTHONPATH": python_path(self.folder), "CI": "true", **variables},
             capture_output=True,
             text=True,
         )

@@ -1,22 +1,31 @@
-#include "backends/attention.hpp"
-
+// The host's side of the attention kernels.
 #include <random>
 
-#include "codegen/source_text.hpp"
+#include "backends/backends.hpp"
 #include "ir/host_values.hpp"
 #include "ir/strided.hpp"
 #include "ir/views.hpp"
+#include "kernels/attention/arguments.cuh"
 
 namespace ov::nvidia_gpu {
 namespace {
 
 constexpr int64_t most_decode_queries = 4;
 
-void launch(const Kernel& kernel, int block_queries, int64_t batch, AttentionArguments arguments,
-            CUstream stream) {
-    void* pointer = &arguments;
-    const int64_t tiles = (int64_t(arguments.queries) + block_queries - 1) / block_queries;
-    kernel.launch(batch * arguments.heads * tiles, &pointer, stream);
+struct AttentionKernel {
+    const Kernel* kernel;
+    int block_queries;
+
+    KernelLaunch over(int64_t batch, const AttentionArguments& arguments) const {
+        return {kernel, batch * arguments.heads *
+                            ((int64_t(arguments.queries) + block_queries - 1) / block_queries)};
+    }
+};
+
+std::vector<uint64_t> words_of(const AttentionArguments& arguments) {
+    std::vector<uint64_t> words(sizeof arguments / sizeof(uint64_t));
+    std::memcpy(words.data(), &arguments, sizeof arguments);
+    return words;
 }
 
 std::vector<char> random_elements(Type type, size_t count) {
@@ -28,67 +37,13 @@ std::vector<char> random_elements(Type type, size_t count) {
     return bytes;
 }
 
-} // namespace
-
-AttentionOperation::AttentionOperation(Program& program, Value node, bool may_use_tensor_cores,
-                                       Shared& shared)
-    : node_(node), type_(program.storage.of(node)) {
-    for (Value input : node->inputs) {
-        const Strided layout = strided(input).value();
-        operands_.push_back(
-            {base_of(input), layout.offset, layout.strides, program.storage.of(input).size()});
-    }
-    const Attention& op = *node.as<Attention>();
-    const int64_t features = node.input(0).dim(-1).constant_term();
-    const int64_t value_features = node.dim(-1).constant_term();
-    const std::string mask =
-        operands_.size() > 3 ? memory_type(program.storage.of(node.input(3))) : "NoMask";
-    const std::string config =
-        text("AttentionConfig<", memory_type(type_), ", ", mask, ", ", features, ", ",
-             value_features, ", ", op.causal, ", ", op.zero_when_masked, ">");
-    auto& kernels = shared[config];
-    kernels_ = kernels = kernels ? kernels : std::make_shared<AttentionKernels>();
-    const auto add = [&](const char* kind, int threads) {
-        return &program.kernels.add({text("attention/", kind, ".cuh"), threads,
-                                     "const AttentionArguments args",
-                                     text("    ", kind, "_attention<", config, ">(args);\n")});
-    };
-    const bool aligned = features % 8 == 0 && value_features % 8 == 0;
-    const Expr& queries = node.dim(1);
-    // Self-attention over so few positions is not worth a kernel of its own.
-    const bool may_decode = aligned && !provably_at_least(queries, most_decode_queries + 1) &&
-                            queries != node.input(1).dim(2);
-    if (may_decode)
-        decode_ = add("decode", decode_attention_threads);
-    if (!may_decode || !provably_at_least(most_decode_queries, queries)) {
-        kernels_->plain = add("plain", attention_threads);
-        if (aligned && may_use_tensor_cores)
-            kernels_->tensor = add("tensor", attention_threads);
-    }
-
-    const Dims changing =
-        join({node.input(1).dim(2), operands_[1].strides[2], operands_[2].strides[2]},
-             operands_.size() > 3 ? operands_[3].strides : Dims(4));
-    if (std::any_of(changing.begin(), changing.end(),
-                    [&](const Expr& e) { return program.live.is_live(e); }))
-        live_position_ = program.live.add(changing);
-}
-
-void AttentionOperation::prepare(Stream& stream, Log& log) {
-    // A wrong idea of a fragment's layout could be the same in the kernel and in the simulator.
-    if (kernels_->tensor && !kernels_->compared && !twins_agree(stream)) {
-        kernels_->tensor = nullptr;
-        log.warn_once("Attention runs without tensor cores, which is slow, because that kernel's "
-                      "result differs from the plain one's on this GPU. Please report this.");
-    }
-    kernels_->compared = true;
-}
-
-bool AttentionOperation::twins_agree(Stream& stream) const {
+/// A wrong idea of a fragment's layout could be the same in the kernel and in the simulator.
+bool agree(const AttentionKernel& plain, const AttentionKernel& checked, Type type,
+           Stream& stream) {
     // More than one tile of queries and of keys, and neither a whole number of them.
     constexpr int positions = 75, row = 128, tensor = positions * row;
-    const size_t bytes = tensor * type_.size();
-    const std::vector<char> inputs = random_elements(type_, 3 * tensor);
+    const size_t bytes = tensor * type.size();
+    const std::vector<char> inputs = random_elements(type, 3 * tensor);
     cuda::Buffer memory;
     memory.reserve(6 * bytes);
     const auto operand = [&](int k) {
@@ -99,19 +54,21 @@ bool AttentionOperation::twins_agree(Stream& stream) const {
         CUDA_CALL(cuMemsetD8Async, memory.address(), 0, memory.size(), stream.get());
         CUDA_CALL(cuMemcpyHtoDAsync, memory.address(), inputs.data(), inputs.size(), stream.get());
         const AttentionOperand no_mask{operand(5).address, 0, 0, 0, 0};
-        AttentionArguments arguments{operand(0), operand(1), operand(2), no_mask, operand(3),
-                                     1,          positions,  positions,  0.5f};
-        launch(*kernels_->plain, plain_attention_queries, 1, arguments, stream.get());
-        arguments.output = operand(4);
-        launch(*kernels_->tensor, tensor_attention_queries, 1, arguments, stream.get());
+        for (const int output : {3, 4}) {
+            const AttentionArguments arguments{operand(0), operand(1),      operand(2),
+                                               no_mask,    operand(output), 1,
+                                               positions,  positions,       0.5f};
+            Launch{(output == 3 ? plain : checked).over(1, arguments), {}, words_of(arguments)}
+                .enqueue(stream.get());
+        }
         CUDA_CALL(cuMemcpyDtoHAsync, outputs.data(), operand(3).address, outputs.size(),
                   stream.get());
     });
 
     double error = 0, norm = 0;
     for (size_t k = 0; k < tensor; ++k) {
-        const double expected = real_from_bits(read_element(outputs.data(), type_, k));
-        const double found = real_from_bits(read_element(outputs.data(), type_, tensor + k));
+        const double expected = real_from_bits(read_element(outputs.data(), type, k));
+        const double found = real_from_bits(read_element(outputs.data(), type, tensor + k));
         error += (found - expected) * (found - expected);
         norm += expected * expected;
     }
@@ -119,52 +76,120 @@ bool AttentionOperation::twins_agree(Stream& stream) const {
     return error <= tolerance * tolerance * norm;
 }
 
-Launch AttentionOperation::bind(Binder& binder) const {
-    AttentionOperand bound[4] = {};
-    for (size_t k = 0; k < operands_.size(); ++k) {
-        const Operand& operand = operands_[k];
-        const std::vector<int64_t> strides = binder.evaluate(operand.strides);
-        bound[k] = {binder.address(operand.base) +
-                        binder.evaluate(operand.offset) * operand.element_size,
-                    strides[0],
-                    strides[1],
-                    strides[2],
-                    strides[3],
-                    int(binder.evaluate(node_.dim(2)) / binder.evaluate(node_.input(k).dim(1)))};
+class AttentionCandidate : public Candidate {
+public:
+    /// It takes the shapes where `applies` holds, once `check`, if there is one, has passed.
+    AttentionCandidate(const char* name, Program& program, Value node, AttentionKernel kernel,
+                       const Expr& applies, std::function<bool(Stream&, Log&)> check = {})
+        : Candidate(name), node_(node), kernel_(kernel), applies_(applies),
+          check_(std::move(check)) {
+        for (Value input : node->inputs) {
+            layouts_.push_back(strided(input).value());
+            layouts_.back().offset = layouts_.back().offset * program.storage.of(input).size();
+        }
+        const Dims changing =
+            join({node.input(1).dim(2), layouts_[1].strides[2], layouts_[2].strides[2]},
+                 layouts_.size() > 3 ? layouts_[3].strides : Dims(4));
+        if (std::any_of(changing.begin(), changing.end(),
+                        [&](const Expr& e) { return program.scalars.on_device(e); }))
+            scalars_ = device_scalar(program.scalars.add(changing));
     }
-    const std::vector<int64_t> dims = binder.evaluate(node_.dims());
-    const int64_t batch = dims[0], queries = dims[1], heads = dims[2], features = dims[3];
-    const int64_t keys = binder.evaluate(node_.input(1).dim(2));
-    OPENVINO_ASSERT(std::max({queries, keys, heads}) < 1 << 30,
-                    "Attention takes fewer than 2^30 queries, keys and heads.");
-    const AttentionOperand output{binder.address(node_), queries * heads * features, features,
-                                  heads * features, 1};
-    const AttentionArguments arguments{bound[0],
-                                       bound[1],
-                                       bound[2],
-                                       bound[3],
-                                       output,
-                                       int(heads),
-                                       int(queries),
-                                       int(keys),
-                                       float(node_.as<Attention>()->scale),
-                                       live_position_ ? binder.live_address(*live_position_) : 0};
-    const auto with = [&](const Kernel* kernel, int block_queries, const char* name) {
-        return Launch{[=, stream = binder.stream.get()] {
-                          launch(*kernel, block_queries, batch, arguments, stream);
-                      },
-                      name};
-    };
-    if (decode_ && queries <= most_decode_queries)
-        return with(decode_, 1, "attention_decode");
-    return kernels_->tensor
-               ? with(kernels_->tensor, tensor_attention_queries, "attention_tensor_cores")
-               : with(kernels_->plain, plain_attention_queries, "attention_plain");
-}
 
-std::string AttentionOperation::implementation() const {
-    const std::string tiled = kernels_->tensor ? "attention_tensor_cores" : "attention_plain";
-    return !kernels_->plain ? "attention_decode" : decode_ ? tiled + "_or_decode" : tiled;
+    bool prepare(Stream& stream, Log& log) override { return !check_ || check_(stream, log); }
+
+    std::optional<Work> bind(Binder& binder) const override {
+        Evaluator& evaluate = binder.evaluate;
+        if (!evaluate(applies_))
+            return std::nullopt;
+        const std::vector<int64_t> dims = evaluate(node_.dims());
+        const int64_t batch = dims[0], queries = dims[1], heads = dims[2], features = dims[3];
+        const int64_t keys = evaluate(node_.input(1).dim(2));
+        OPENVINO_ASSERT(std::max({queries, keys, heads}) < 1 << 30,
+                        "Attention takes fewer than 2^30 queries, keys and heads.");
+        AttentionOperand bound[4] = {};
+        for (size_t k = 0; k < layouts_.size(); ++k) {
+            const std::vector<int64_t> strides = evaluate(layouts_[k].strides);
+            bound[k] = {0,          strides[0], strides[1],
+                        strides[2], strides[3], int(heads / evaluate(node_.input(k).dim(1)))};
+        }
+        const AttentionOperand output{0, queries * heads * features, features, heads * features, 1};
+        const AttentionArguments arguments{
+            bound[0],     bound[1],  bound[2],
+            bound[3],     output,    int(heads),
+            int(queries), int(keys), float(node_.as<Attention>()->scale)};
+        Launch launch{kernel_.over(batch, arguments), {}};
+        for (const uint64_t word : words_of(arguments))
+            launch.operands.push_back(number(word));
+        // Each tensor's address is the first of its words.
+        constexpr size_t stride = sizeof(AttentionOperand) / sizeof(uint64_t);
+        for (size_t k = 0; k < layouts_.size(); ++k)
+            launch.operands[k * stride] = reads(node_.input(k), evaluate(layouts_[k].offset));
+        launch.operands[offsetof(AttentionArguments, output) / sizeof(uint64_t)] = writes(node_);
+        launch.operands[offsetof(AttentionArguments, scalars) / sizeof(uint64_t)] = scalars_;
+        return Work{{launch}};
+    }
+
+private:
+    const Value node_;
+    const AttentionKernel kernel_;
+    const Expr applies_;
+    const std::function<bool(Stream&, Log&)> check_;
+    /// Of the query, the key, the value and any mask, with offsets in bytes.
+    std::vector<Strided> layouts_;
+    Operand scalars_ = number(0);
+};
+
+} // namespace
+
+Candidates attention(Program& program, Value node, const std::shared_ptr<Backends>& backends) {
+    const Attention& op = *node.as<Attention>();
+    const Type type = program.storage.of(node);
+    const int64_t features = node.input(0).dim(-1).constant_term(),
+                  value_features = node.dim(-1).constant_term();
+    const std::string mask =
+        node->inputs.size() > 3 ? memory_type(program.storage.of(node.input(3))) : "NoMask";
+    const std::string config =
+        text("AttentionConfig<", memory_type(type), ", ", mask, ", ", features, ", ",
+             value_features, ", ", op.causal, ", ", op.zero_when_masked, ">");
+    const auto kernel = [&](const char* kind, int threads, int block_queries) {
+        return AttentionKernel{
+            &program.kernels.add({text("attention/", kind, ".cuh"), threads,
+                                  "const AttentionArguments args",
+                                  text("    ", kind, "_attention<", config, ">(args);\n")}),
+            block_queries};
+    };
+    const bool aligned = features % 8 == 0 && value_features % 8 == 0;
+    // Self-attention over so few positions is not worth a kernel of its own.
+    const Expr decodes = aligned && node.dim(1) != node.input(1).dim(2)
+                             ? at_least(most_decode_queries, node.dim(1))
+                             : 0;
+
+    Candidates list;
+    if (decodes != 1) {
+        const AttentionKernel plain = kernel("plain", attention_threads, plain_attention_queries);
+        if (aligned && (type == element::f32 ? backends->precision.tf32
+                                             : backends->precision.device_has_bf16)) {
+            const AttentionKernel tensor =
+                kernel("tensor", attention_threads, tensor_attention_queries);
+            const auto check = [=](Stream& stream, Log& log) {
+                auto& known = backends->attention_agrees;
+                if (!known.count(config) && !(known[config] = agree(plain, tensor, type, stream)))
+                    log.warn_once(
+                        "Attention runs without tensor cores, which is slow, because that kernel's "
+                        "result differs from the plain one's on this GPU. Please report this.");
+                return known[config];
+            };
+            list.push_back(std::make_unique<AttentionCandidate>("attention_tensor_cores", program,
+                                                                node, tensor, 1 - decodes, check));
+        }
+        list.push_back(std::make_unique<AttentionCandidate>("attention_plain", program, node, plain,
+                                                            1 - decodes));
+    }
+    if (decodes != 0)
+        list.push_back(std::make_unique<AttentionCandidate>(
+            "attention_decode", program, node, kernel("decode", decode_attention_threads, 1),
+            decodes));
+    return list;
 }
 
 } // namespace ov::nvidia_gpu

@@ -1,6 +1,5 @@
-#include "backends/convolution.hpp"
-
 #include "backends/cudnn.hpp"
+#include "backends/library.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -8,21 +7,22 @@ namespace {
 using cudnn::Descriptor;
 using Numbers = std::vector<int64_t>;
 
+/// The ids of the tensors in memory follow the order of `LibraryPlan`'s operands.
 enum TensorId : int64_t { Data = 1, Filters, Bias, Residual, Result, FirstVirtual };
 
 /// Shapes are channels-last, as the tensors lie in memory.
 struct Problem {
     Type type;
     bool transposed;
-    Epilogue epilogue;
+    bool has_bias, has_residual, has_relu;
     Numbers data, filters, result;
     Numbers strides, dilations, pads_begin, pads_end;
     /// The strides between pixels, which exceed the channels in a slice of a wider tensor.
     int64_t data_pitch, result_pitch;
 
     ProblemKey key() const {
-        return join(Numbers{1, int64_t(type.hash()), transposed, epilogue.bias, epilogue.residual,
-                            epilogue.activation, data_pitch, result_pitch},
+        return join(Numbers{1, int64_t(type.hash()), transposed, has_bias, has_residual, has_relu,
+                            data_pitch, result_pitch},
                     data, filters, result, strides, dilations, pads_begin, pads_end);
     }
 
@@ -128,12 +128,12 @@ Descriptor pointwise(const Descriptor& x, const std::optional<Descriptor>& adden
 /// Only this order, with f32 between the operations, has precompiled engines.
 std::vector<Descriptor> operations(const Problem& p) {
     std::vector<std::optional<Descriptor>> stages;
-    if (p.epilogue.residual)
+    if (p.has_residual)
         stages.push_back(tensor(Residual, p.type, p.result));
-    if (p.epilogue.bias)
+    if (p.has_bias)
         stages.push_back(
             tensor(Bias, p.type, join(Numbers(p.result.size() - 1, 1), {p.result.back()})));
-    if (p.epilogue.activation)
+    if (p.has_relu)
         stages.emplace_back();
     const auto after = [&](size_t done) {
         return done == stages.size() ? tensor(Result, p.type, p.result, p.result_pitch)
@@ -152,8 +152,8 @@ std::vector<Descriptor> operations(const Problem& p) {
     return list;
 }
 
-std::vector<Plan> plans_for(const Problem& problem, bool tf32, size_t most, Stream& stream) {
-    std::vector<Plan> plans;
+std::vector<LibraryPlan> plans_for(const Problem& problem, bool tf32, size_t most, Stream& stream) {
+    std::vector<LibraryPlan> plans;
     if (!problem.suits_cudnn())
         return plans;
     const cudnn::Context& context = stream.local<cudnn::Context>();
@@ -166,59 +166,66 @@ std::vector<Plan> plans_for(const Problem& problem, bool tf32, size_t most, Stre
                                   problem.bytes(problem.result));
     const bool strict = problem.type == element::f32 && !tf32;
     for (const auto& plan : cudnn::find_plans(context, graph, {strict, workspace, most}))
-        plans.push_back({plan.workspace_bytes, [plan, &stream](const Addresses& at) {
-                             std::map<int64_t, CUdeviceptr> tensors{
-                                 {Data, at.data}, {Filters, at.weights}, {Result, at.result}};
-                             if (at.bias)
-                                 tensors[Bias] = at.bias;
-                             if (at.residual)
-                                 tensors[Residual] = at.residual;
-                             plan.execute(tensors, stream.workspace().data());
+        plans.push_back({plan.workspace_bytes, [plan](const std::vector<uint64_t>& at) {
+                             std::map<int64_t, CUdeviceptr> tensors;
+                             for (int64_t id = Data; id <= Result; ++id)
+                                 if (at[id - Data])
+                                     tensors[id] = at[id - Data];
+                             plan.execute(tensors, pointer(at[LibraryPlan::Workspace]));
                          }});
     return plans;
 }
 
+class ConvolutionCandidate : public LibraryCandidate {
+public:
+    using LibraryCandidate::LibraryCandidate;
+
+private:
+    std::vector<Call> calls(Binder& binder) const override {
+        Evaluator& evaluate = binder.evaluate;
+        const auto& [window, groups, transposed] = *anchor_.as<Convolution>();
+        Problem p{type_,
+                  transposed,
+                  bool(part_.bias),
+                  bool(part_.residual),
+                  bool(part_.activation),
+                  evaluate(anchor_.input(0).dims()),
+                  evaluate(anchor_.input(1).dims()),
+                  evaluate(anchor_.dims()),
+                  window.strides,
+                  window.dilations,
+                  evaluate(window.pads_begin),
+                  evaluate(window.pads_end),
+                  evaluate(data_.leading),
+                  evaluate(destination_.dims.back())};
+        if (contains(p.data, 0) || contains(p.filters, 0))
+            return {};
+        if (p.strides.size() == 1)
+            p.add_unit_axis();
+        std::vector<Call> list;
+        for (int64_t first = 0, batch = p.data[0]; first < batch; first += largest_batch) {
+            p.data[0] = p.result[0] = std::min(batch - first, largest_batch);
+            const int64_t read = first * p.pixels(p.data), written = first * p.pixels(p.result);
+            list.push_back(
+                {p.key(),
+                 {evaluate(data_.offset) + read * p.data_pitch, 0, 0, written * p.result.back(),
+                  evaluate(destination_.offset) + written * p.result_pitch},
+                 [this, p, &binder](size_t most) {
+                     return plans_for(p, tf32_, most, binder.stream);
+                 }});
+        }
+        return list;
+    }
+
+    const Matrices data_ = as_channel_slice(anchor_.input(0)).value();
+    const Destination destination_ = destination_of(result_);
+};
+
 } // namespace
 
-std::vector<LibraryOperation::Call> ConvolutionOperation::calls(Binder& binder) const {
-    Evaluator& evaluate = binder.evaluate;
-    const Convolution& op = *node_.as<Convolution>();
-    Problem problem{type_,
-                    op.transposed,
-                    op.epilogue,
-                    evaluate(node_.input(0).dims()),
-                    evaluate(node_.input(1).dims()),
-                    evaluate(node_.dims()),
-                    op.window.strides,
-                    op.window.dilations,
-                    evaluate(op.window.pads_begin),
-                    evaluate(op.window.pads_end),
-                    evaluate(data_.leading),
-                    evaluate(result_.dims.back())};
-    if (problem.strides.size() == 1)
-        problem.add_unit_axis();
-
-    Addresses where = addresses(binder, op.epilogue);
-    where.data += evaluate(data_.offset) * type_.size();
-    where.result += evaluate(result_.offset) * type_.size();
-
-    if (contains(problem.data, 0) || contains(problem.filters, 0))
-        return {};
-    const int64_t batch = problem.data[0];
-    const int64_t data_pixels = problem.pixels(problem.data),
-                  result_pixels = problem.pixels(problem.result);
-    std::vector<Call> list;
-    for (int64_t first = 0; first < batch; first += largest_batch) {
-        problem.data[0] = problem.result[0] = std::min(batch - first, largest_batch);
-        list.push_back({problem.key(),
-                        where.advanced(first * type_.size(), data_pixels * problem.data_pitch, 0,
-                                       result_pixels * problem.result.back(),
-                                       result_pixels * problem.result_pitch),
-                        [problem, tf32 = options_->tf32, &stream = binder.stream](size_t most) {
-                            return plans_for(problem, tf32, most, stream);
-                        }});
-    }
-    return list;
+std::unique_ptr<Candidate> cudnn_convolution(Program& program, const Step& step,
+                                             std::shared_ptr<Backends> backends) {
+    return std::make_unique<ConvolutionCandidate>("cudnn", program, step, std::move(backends));
 }
 
 } // namespace ov::nvidia_gpu

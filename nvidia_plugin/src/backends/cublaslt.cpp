@@ -1,11 +1,8 @@
 // cuBLASLt is column-major. Our row-major result [M, N] is its D [N, M], so the weights are its A
 // and the data are its B, and the bias has the length of D's columns as its epilogues need.
-#include "backends/cublaslt.hpp"
-
 #include <cublasLt.h>
 
-#include "backends/data_type.hpp"
-#include "cuda/handle_pool.hpp"
+#include "backends/library.hpp"
 
 #define CUBLAS_FUNCTION(name) NVIDIA_FUNCTION(cuda::cublas, name)
 #define CUBLAS_CALL(name, ...) check(CUBLAS_FUNCTION(name)(__VA_ARGS__), #name)
@@ -26,7 +23,7 @@ struct Cublas {
 };
 
 /// A column-major matrix as it lies in memory.
-struct Operand {
+struct Matrix {
     int64_t rows;
     int64_t columns;
     int64_t leading;
@@ -38,27 +35,28 @@ struct Operand {
 struct Problem {
     Type type;
     bool tf32;
-    Epilogue epilogue;
+    cublasLtEpilogue_t epilogue;
+    bool has_residual;
     int64_t batch;
-    Operand a;
-    Operand b;
-    Operand d;
+    Matrix a;
+    Matrix b;
+    Matrix d;
 
     ProblemKey key() const {
-        ProblemKey key{
-            0, int64_t(type.hash()), epilogue.bias, epilogue.residual, epilogue.activation, batch};
-        for (const Operand& m : {a, b, d})
+        ProblemKey key{0, int64_t(type.hash()), epilogue, has_residual, batch};
+        for (const Matrix& m : {a, b, d})
             key.insert(key.end(),
                        {m.rows, m.columns, m.leading, m.batch_stride, m.transposed, m.alignment});
         return key;
     }
 };
 
-uint32_t epilogue_flags(const Epilogue& epilogue) {
-    const cublasLtEpilogue_t table[][2] = {{CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS},
-                                           {CUBLASLT_EPILOGUE_RELU, CUBLASLT_EPILOGUE_RELU_BIAS},
-                                           {CUBLASLT_EPILOGUE_GELU, CUBLASLT_EPILOGUE_GELU_BIAS}};
-    return table[epilogue.activation][epilogue.bias];
+cublasLtEpilogue_t epilogue_for(const LibraryPart& part) {
+    if (part.activation == Scalar::Relu)
+        return part.bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
+    if (part.activation)
+        return part.bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+    return part.bias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
 }
 
 class Descriptors {
@@ -75,10 +73,10 @@ public:
         operation_ = {created, CUBLAS_FUNCTION(cublasLtMatmulDescDestroy)};
         set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t(problem.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
         set(CUBLASLT_MATMUL_DESC_TRANSB, int32_t(problem.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
-        set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_flags(problem.epilogue));
+        set(CUBLASLT_MATMUL_DESC_EPILOGUE, uint32_t(problem.epilogue));
     }
 
-    std::vector<cublasLtMatmulHeuristicResult_t> algorithms(const Addresses& at, size_t most) {
+    std::vector<cublasLtMatmulHeuristicResult_t> algorithms(size_t most) {
         cublasLtMatmulPreference_t preference;
         CUBLAS_CALL(cublasLtMatmulPreferenceCreate, &preference);
         const cuda::Owned<cublasLtMatmulPreference_t> owner(
@@ -96,8 +94,8 @@ public:
         prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, problem_.b.alignment);
         prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, problem_.d.alignment);
         prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, problem_.d.alignment);
-        // The heuristic reads the bias's alignment from its address.
-        set_bias(at);
+        // The heuristic reads the bias's alignment from its address, which is not known yet.
+        set_bias(tensor_alignment);
 
         std::vector<cublasLtMatmulHeuristicResult_t> results(most);
         int found = 0;
@@ -114,14 +112,17 @@ public:
         return results;
     }
 
-    void run(const cublasLtMatmulHeuristicResult_t& choice, const Addresses& at, Stream& stream) {
-        const bool residual = problem_.epilogue.residual;
-        set_bias(at);
+    void run(const cublasLtMatmulHeuristicResult_t& choice, const std::vector<uint64_t>& at,
+             Stream& stream) {
+        const bool residual = problem_.has_residual;
+        set_bias(at[LibraryPlan::Bias]);
         const cublasStatus_t status = CUBLAS_FUNCTION(cublasLtMatmul)(
-            handle_.get(), operation_.get(), factor(problem_.type, true), pointer(at.weights),
-            a_.get(), pointer(at.data), b_.get(), factor(problem_.type, residual),
-            pointer(residual ? at.residual : at.result), d_.get(), pointer(at.result), d_.get(),
-            &choice.algo, stream.workspace().data(), stream.workspace().size(), stream.get());
+            handle_.get(), operation_.get(), factor(problem_.type, true),
+            pointer(at[LibraryPlan::Weights]), a_.get(), pointer(at[LibraryPlan::Data]), b_.get(),
+            factor(problem_.type, residual),
+            pointer(residual ? at[LibraryPlan::Residual] : at[LibraryPlan::Result]), d_.get(),
+            pointer(at[LibraryPlan::Result]), d_.get(), &choice.algo,
+            pointer(at[LibraryPlan::Workspace]), choice.workspaceSize, stream.get());
         if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
             status == CUBLAS_STATUS_ARCH_MISMATCH)
             throw Declined(std::string("cublasLtMatmul failed with ") +
@@ -130,7 +131,7 @@ public:
     }
 
 private:
-    cuda::Owned<cublasLtMatrixLayout_t> layout(const Operand& m) const {
+    cuda::Owned<cublasLtMatrixLayout_t> layout(const Matrix& m) const {
         cublasLtMatrixLayout_t created;
         CUBLAS_CALL(cublasLtMatrixLayoutCreate, &created, data_type(problem_.type), m.rows,
                     m.columns, m.leading);
@@ -150,9 +151,9 @@ private:
         CUBLAS_CALL(cublasLtMatmulDescSetAttribute, operation_.get(), name, &value, sizeof value);
     }
 
-    void set_bias(const Addresses& at) {
-        if (problem_.epilogue.bias)
-            set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, reinterpret_cast<const void*>(at.bias));
+    void set_bias(CUdeviceptr address) {
+        if (problem_.epilogue & CUBLASLT_EPILOGUE_BIAS)
+            set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, pointer(address));
     }
 
     const Problem problem_;
@@ -161,14 +162,13 @@ private:
     cuda::Owned<cublasLtMatmulDesc_t> operation_;
 };
 
-std::vector<Plan> plans_for(const Problem& problem, const Addresses& at, size_t most,
-                            Stream& stream) {
-    std::vector<Plan> plans;
-    for (const Operand& m : {problem.a, problem.b})
+std::vector<LibraryPlan> plans_for(const Problem& problem, size_t most, Stream& stream) {
+    std::vector<LibraryPlan> plans;
+    for (const Matrix& m : {problem.a, problem.b})
         if (std::max({m.rows, m.columns, m.leading}) > INT32_MAX)
             return plans;
     const auto descriptors = std::make_shared<Descriptors>(problem, stream.local<Cublas>().handle);
-    for (const auto& choice : descriptors->algorithms(at, most))
+    for (const auto& choice : descriptors->algorithms(most))
         if (choice.state == CUBLAS_STATUS_SUCCESS)
             plans.push_back({choice.workspaceSize, [descriptors, choice, &stream](auto& where) {
                                  descriptors->run(choice, where, stream);
@@ -176,45 +176,60 @@ std::vector<Plan> plans_for(const Problem& problem, const Addresses& at, size_t 
     return plans;
 }
 
+class MatMulCandidate : public LibraryCandidate {
+public:
+    using LibraryCandidate::LibraryCandidate;
+
+private:
+    std::vector<Call> calls(Binder& binder) const override {
+        Evaluator& evaluate = binder.evaluate;
+        const int64_t batch = evaluate(data_.batch), size = type_.size();
+        const int64_t m = evaluate(data_.rows), n = evaluate(weights_.rows),
+                      k = evaluate(data_.columns);
+        const auto matrix = [&](const Matrices& x, int64_t rows, bool transposed) {
+            return Matrix{x.row_major ? k : rows, x.row_major ? rows : k, evaluate(x.leading),
+                          evaluate(x.batch_stride), transposed};
+        };
+        const auto aligned_at = [&](Matrix x, int64_t offset) {
+            const uint64_t bits =
+                (offset | (batch > 1 ? x.batch_stride : 0)) * size | tensor_alignment;
+            x.alignment = bits & -bits;
+            return x;
+        };
+        const int64_t a_offset = evaluate(weights_.offset), b_offset = evaluate(data_.offset);
+        const Matrix a = aligned_at(matrix(weights_, n, weights_.row_major), a_offset);
+        const Matrix b = aligned_at(matrix(data_, m, !data_.row_major), b_offset),
+                     d = aligned_at({n, m, n, m * n}, 0);
+        std::vector<Call> list;
+        for (int64_t first = 0; first < batch && k != 0; first += largest_batch) {
+            const Problem problem{type_,
+                                  tf32_,
+                                  epilogue_for(part_),
+                                  bool(part_.residual),
+                                  std::min(batch - first, largest_batch),
+                                  a,
+                                  b,
+                                  d};
+            list.push_back({problem.key(),
+                            {b_offset + first * b.batch_stride, a_offset + first * a.batch_stride,
+                             0, first * m * n, first * m * n},
+                            [problem, &binder](size_t most) {
+                                return plans_for(problem, most, binder.stream);
+                            }});
+        }
+        return list;
+    }
+
+    const bool shared_weights_ = anchor_.input(1).rank() == 2;
+    const Matrices data_ = as_matrices(anchor_.input(0), shared_weights_).value();
+    const Matrices weights_ = as_matrices(anchor_.input(1), shared_weights_).value();
+};
+
 } // namespace
 
-std::vector<LibraryOperation::Call> MatMulOperation::calls(Binder& binder) const {
-    Evaluator& evaluate = binder.evaluate;
-    const Epilogue& epilogue = node_.as<MatMul>()->epilogue;
-    const int64_t batch = evaluate(data_.batch), size = type_.size();
-    const int64_t m = evaluate(data_.rows), n = evaluate(weights_.rows),
-                  k = evaluate(data_.columns);
-    Addresses at = addresses(binder, epilogue);
-    at.data += evaluate(data_.offset) * size;
-    at.weights += evaluate(weights_.offset) * size;
-
-    const auto aligned_at = [&](Operand operand, CUdeviceptr address) {
-        const uint64_t bits = address | (batch > 1 ? operand.batch_stride * size : 0) | 256;
-        operand.alignment = bits & -bits;
-        return operand;
-    };
-    const auto operand = [&](const Matrices& x, int64_t rows, bool transposed) {
-        return Operand{x.row_major ? k : rows, x.row_major ? rows : k, evaluate(x.leading),
-                       evaluate(x.batch_stride), transposed};
-    };
-    const Operand a = operand(weights_, n, weights_.row_major),
-                  b = operand(data_, m, !data_.row_major), d{n, m, n, m * n};
-    std::vector<Call> list;
-    for (int64_t first = 0; first < batch && k != 0; first += largest_batch) {
-        const Problem problem{type_,
-                              options_->tf32 && type_ == element::f32,
-                              epilogue,
-                              std::min(batch - first, largest_batch),
-                              aligned_at(a, at.weights),
-                              aligned_at(b, at.data),
-                              aligned_at(d, at.result)};
-        list.push_back({problem.key(), at, [problem, at, &stream = binder.stream](size_t most) {
-                            return plans_for(problem, at, most, stream);
-                        }});
-        at = at.advanced(largest_batch * size, b.batch_stride, a.batch_stride, d.batch_stride,
-                         d.batch_stride);
-    }
-    return list;
+std::unique_ptr<Candidate> cublaslt(Program& program, const Step& step,
+                                    std::shared_ptr<Backends> backends) {
+    return std::make_unique<MatMulCandidate>("cublaslt", program, step, std::move(backends));
 }
 
 } // namespace ov::nvidia_gpu

@@ -3,7 +3,7 @@
 
 #include <cudnn.h>
 
-#include "runtime/operation.hpp"
+#include "runtime/candidate.hpp"
 
 namespace ov::nvidia_gpu::cudnn {
 

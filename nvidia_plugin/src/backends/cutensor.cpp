@@ -1,9 +1,6 @@
-#include "backends/cutensor.hpp"
-
 #include <cutensor.h>
 
-#include "backends/data_type.hpp"
-#include "cuda/handle_pool.hpp"
+#include "backends/library.hpp"
 
 #define CUTENSOR_SYMBOL(name) NVIDIA_FUNCTION(cuda::cutensor, name)
 #define CUTENSOR_CALL(name, ...) check(CUTENSOR_SYMBOL(name)(__VA_ARGS__), #name)
@@ -45,8 +42,8 @@ cuda::Owned<cutensorTensorDescriptor_t> describe(cutensorHandle_t handle, const 
 cutensorComputeDescriptor_t arithmetic(Type type, bool tf32) {
     if (type == element::f64)
         return *CUTENSOR_SYMBOL(CUTENSOR_COMPUTE_DESC_64F);
-    return type == element::f32 && tf32 ? *CUTENSOR_SYMBOL(CUTENSOR_COMPUTE_DESC_TF32)
-                                        : *CUTENSOR_SYMBOL(CUTENSOR_COMPUTE_DESC_32F);
+    return tf32 ? *CUTENSOR_SYMBOL(CUTENSOR_COMPUTE_DESC_TF32)
+                : *CUTENSOR_SYMBOL(CUTENSOR_COMPUTE_DESC_32F);
 }
 
 /// Null where the library has no kernel. `extents` are those of the operands and the result.
@@ -76,58 +73,57 @@ std::shared_ptr<cutensorPlan> make_plan(cutensorHandle_t handle, const Contracti
     return {plan, CUTENSOR_SYMBOL(cutensorDestroyPlan)};
 }
 
-void contract(cutensorHandle_t handle, cutensorPlan_t plan, Type type, const Addresses& at,
-              Stream& stream) {
-    const cutensorStatus_t status = CUTENSOR_SYMBOL(cutensorContract)(
-        handle, plan, factor(type, true), pointer(at.data), pointer(at.weights),
-        factor(type, false), pointer(at.result), pointer(at.result), stream.workspace().data(),
-        stream.workspace().size(), stream.get());
-    if (is_refusal(status))
-        throw Declined(std::string("cutensorContract failed with ") +
-                       CUTENSOR_SYMBOL(cutensorGetErrorString)(status));
-    check(status, "cutensorContract");
+LibraryPlan runnable(std::shared_ptr<cutensorHandle> handle, std::shared_ptr<cutensorPlan> plan,
+                     Type type, CUstream stream) {
+    uint64_t bytes;
+    CUTENSOR_CALL(cutensorPlanGetAttribute, handle.get(), plan.get(),
+                  CUTENSOR_PLAN_REQUIRED_WORKSPACE, &bytes, sizeof bytes);
+    const auto run = [=](const std::vector<uint64_t>& at) {
+        void* const result = pointer(at[LibraryPlan::Result]);
+        const cutensorStatus_t status = CUTENSOR_SYMBOL(cutensorContract)(
+            handle.get(), plan.get(), factor(type, true), pointer(at[LibraryPlan::Data]),
+            pointer(at[LibraryPlan::Weights]), factor(type, false), result, result,
+            pointer(at[LibraryPlan::Workspace]), bytes, stream);
+        if (is_refusal(status))
+            throw Declined(text("cutensorContract failed with ",
+                                CUTENSOR_SYMBOL(cutensorGetErrorString)(status)));
+        check(status, "cutensorContract");
+    };
+    return {bytes, run};
 }
+
+class ContractionCandidate : public LibraryCandidate {
+public:
+    using LibraryCandidate::LibraryCandidate;
+
+private:
+    std::vector<Call> calls(Binder& binder) const override {
+        const Contraction& op = *anchor_.as<Contraction>();
+        std::vector<Extents> extents;
+        // Matmuls and convolutions start their keys with other numbers.
+        ProblemKey key{-1, int64_t(type_.hash())};
+        for (const auto& [tensor, modes] : {std::pair(anchor_.input(0), op.a_modes),
+                                            {anchor_.input(1), op.b_modes},
+                                            {anchor_, op.result_modes}}) {
+            extents.push_back(binder.evaluate(tensor.dims()));
+            key = join(key, {int64_t(modes.size())}, Extents(modes.begin(), modes.end()),
+                       extents.back());
+        }
+        const auto plans = [this, &op, extents, &stream = binder.stream](size_t) {
+            const auto handle = stream.local<Cutensor>().handle;
+            const auto plan = make_plan(handle.get(), op, extents, type_, tf32_);
+            return plan ? std::vector{runnable(handle, plan, type_, stream.get())}
+                        : std::vector<LibraryPlan>();
+        };
+        return contains(extents[0], 0) ? std::vector<Call>() : std::vector<Call>{{key, {}, plans}};
+    }
+};
 
 } // namespace
 
-bool has_cutensor() {
-    try {
-        cuda::cutensor();
-        return true;
-    } catch (const ov::Exception&) {
-        return false;
-    }
-}
-
-std::vector<LibraryOperation::Call> ContractionOperation::calls(Binder& binder) const {
-    const Contraction& op = *node_.as<Contraction>();
-    std::vector<Extents> extents;
-    // Matmuls and convolutions start their keys with other numbers.
-    ProblemKey key{-1, int64_t(type_.hash())};
-    for (const auto& [tensor, modes] : {std::pair(node_.input(0), op.a_modes),
-                                        {node_.input(1), op.b_modes},
-                                        {node_, op.result_modes}}) {
-        extents.push_back(binder.evaluate(tensor.dims()));
-        key =
-            join(key, {int64_t(modes.size())}, Extents(modes.begin(), modes.end()), extents.back());
-    }
-
-    if (contains(extents[0], 0))
-        return {};
-
-    const auto plans = [this, &op, extents, &stream = binder.stream](size_t) -> std::vector<Plan> {
-        const auto handle = stream.local<Cutensor>().handle;
-        const auto plan = make_plan(handle.get(), op, extents, type_, options_->tf32);
-        if (!plan)
-            return {};
-        uint64_t workspace_bytes;
-        CUTENSOR_CALL(cutensorPlanGetAttribute, handle.get(), plan.get(),
-                      CUTENSOR_PLAN_REQUIRED_WORKSPACE, &workspace_bytes, sizeof workspace_bytes);
-        return {{workspace_bytes, [handle, plan, type = type_, &stream](const Addresses& at) {
-                     contract(handle.get(), plan.get(), type, at, stream);
-                 }}};
-    };
-    return {{key, addresses(binder, {}), plans}};
+std::unique_ptr<Candidate> cutensor(Program& program, const Step& step,
+                                    std::shared_ptr<Backends> backends) {
+    return std::make_unique<ContractionCandidate>("cutensor", program, step, std::move(backends));
 }
 
 } // namespace ov::nvidia_gpu

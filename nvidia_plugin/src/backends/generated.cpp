@@ -1,67 +1,54 @@
 #include "backends/generated.hpp"
 
-#include "ir/plain.hpp"
-
 namespace ov::nvidia_gpu {
-namespace {
 
-bool exceeds_32_bits(const Expr& range) { return range.bounds().low > largest_32_bit_range; }
+static bool exceeds_32_bits(const Expr& range) { return range.bounds().low > largest_32_bit_range; }
 
-} // namespace
-
-FusedOperation::FusedOperation(Program& program, const Step& step)
-    : program_(program), step_(step), ranges_(index_ranges(step)),
-      always_64_bits_(std::any_of(ranges_.begin(), ranges_.end(), exceeds_32_bits)),
-      usual_(make_variant(always_64_bits_)) {}
-
-FusedOperation::Variant FusedOperation::make_variant(bool index_in_64_bits) const {
-    FusedKernel generated = generate(step_, program_.storage, program_.live, index_in_64_bits);
-    std::vector<size_t> table_positions;
-    for (const auto& [number, is_live] : generated.numbers)
-        table_positions.push_back(is_live ? program_.live.add({number}) : 0);
-    const Kernel& kernel = program_.kernels.add(generated.source);
-    return {std::move(generated), &kernel, std::move(table_positions)};
+GeneratedKernel::GeneratedKernel(Program& program, Step step, std::vector<Schedule> schedules,
+                                 bool ahead)
+    : program_(program), step_(std::move(step)), schedules_(std::move(schedules)),
+      ranges_(index_ranges(step_)),
+      always_64_bits_(std::any_of(ranges_.begin(), ranges_.end(), exceeds_32_bits)), ahead_(ahead) {
+    if (ahead)
+        add_variant(always_64_bits_);
 }
 
-const FusedOperation::Variant& FusedOperation::variant_for(Evaluator& evaluate) const {
-    if (always_64_bits_ || std::none_of(ranges_.begin(), ranges_.end(), [&](const Expr& range) {
-            return exceeds_32_bits(evaluate(range));
-        }))
-        return usual_;
-    const std::lock_guard lock(program_.kernels.late_additions);
-    if (!wide_)
-        wide_ = make_variant(true);
-    program_.kernels.build();
-    return *wide_;
+void GeneratedKernel::add_variant(bool index_in_64_bits) const {
+    Variant variant{
+        generate(step_, schedules_, program_.storage, program_.scalars, index_in_64_bits), nullptr};
+    for (const auto& [number, on_device] : variant.generated.numbers)
+        variant.table_positions.push_back(on_device ? program_.scalars.add({number}) : 0);
+    variant.kernel = &program_.kernels.add(variant.generated.source);
+    variants_[index_in_64_bits] = std::move(variant);
 }
 
-Launch FusedOperation::bind(Binder& binder) const {
-    const Variant& variant = variant_for(binder.evaluate);
-    std::vector<uint64_t> arguments;
-    for (Value buffer : variant.generated.buffers)
-        arguments.push_back(binder.address(buffer));
-    for (size_t k = 0; k < variant.generated.numbers.size(); ++k) {
-        const auto& [number, is_live] = variant.generated.numbers[k];
-        arguments.push_back(is_live ? binder.live_address(variant.table_positions[k])
-                                    : binder.evaluate(number));
+Launch GeneratedKernel::launch(Evaluator& evaluate) const {
+    const bool wide = std::any_of(ranges_.begin(), ranges_.end(), [&](const Expr& range) {
+        return exceeds_32_bits(evaluate(range));
+    });
+    if (!ahead_ || wide != always_64_bits_) {
+        const std::lock_guard lock(program_.kernels.late_additions);
+        if (!variants_[wide])
+            add_variant(wide);
+        program_.kernels.build();
     }
-    return {
-        [kernel = variant.kernel, blocks = binder.evaluate(variant.generated.blocks), arguments,
-         stream = binder.stream.get()]() mutable { kernel->launch(blocks, arguments, stream); }};
+    const auto& [generated, kernel, table_positions] = *variants_[wide];
+    Launch launch{KernelLaunch{kernel, evaluate(generated.blocks)}, {}};
+    for (Value buffer : generated.buffers)
+        launch.operands.push_back(step_.inputs.count(buffer) ? reads(buffer) : writes(buffer));
+    for (size_t k = 0; k < generated.numbers.size(); ++k) {
+        const auto& [value, on_device] = generated.numbers[k];
+        launch.operands.push_back(on_device ? device_scalar(table_positions[k])
+                                            : number(evaluate(value)));
+    }
+    return launch;
 }
 
-Launch bind_plain_form(Program& program, const Step& step, Binder& binder) {
-    const std::lock_guard lock(program.kernels.late_additions);
-    const Value product = step.root;
-    const Value result =
-        program.graph->add(Store{program.storage.of(product), home_of(product->op)},
-                           {plain_form(product)}, product.type(), product.dims());
-    const FusedOperation operation(program, single_kernel(result, step.inputs));
-    program.kernels.build();
-    Binder redirected{binder.evaluate,
-                      [&](Value v) { return binder.address(v == result ? product : v); },
-                      binder.stream};
-    return operation.bind(redirected);
+std::unique_ptr<GeneratedKernel> generic_kernel(Program& program, const Step& step, bool ahead) {
+    std::vector<Schedule> schedules{generic_schedule(step, program.storage)};
+    for (const Step& companion : step.companions)
+        schedules.push_back(generic_schedule(companion, program.storage));
+    return std::make_unique<GeneratedKernel>(program, step, schedules, ahead);
 }
 
 } // namespace ov::nvidia_gpu

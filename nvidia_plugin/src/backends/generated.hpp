@@ -5,35 +5,35 @@
 
 namespace ov::nvidia_gpu {
 
-/// Launches the kernel generated for a step.
-class FusedOperation : public Operation {
+/// The kernel that is generated for a step.
+class GeneratedKernel {
 public:
-    FusedOperation(Program& program, const Step& step);
+    /// Unless it is compiled `ahead`, that happens when it is first needed.
+    GeneratedKernel(Program& program, Step step, std::vector<Schedule> schedules,
+                    bool ahead = true);
 
-    Launch bind(Binder& binder) const override;
-    std::string implementation() const override { return "generated"; }
+    Launch launch(Evaluator& evaluate) const;
 
 private:
     struct Variant {
         FusedKernel generated;
         const Kernel* kernel;
-        /// For each number that is live.
-        std::vector<size_t> table_positions;
+        /// For each number that is among the `DeviceScalars`.
+        std::vector<size_t> table_positions = {};
     };
 
-    Variant make_variant(bool index_in_64_bits) const;
-    const Variant& variant_for(Evaluator& evaluate) const;
+    void add_variant(bool index_in_64_bits) const;
 
     Program& program_;
     const Step step_;
+    const std::vector<Schedule> schedules_;
     const std::vector<Expr> ranges_;
-    const bool always_64_bits_;
-    const Variant usual_;
-    /// Compiled if a dynamic tensor ever outgrows 32-bit indices.
-    mutable std::optional<Variant> wide_;
+    const bool always_64_bits_, ahead_;
+    /// With 32-bit indices, and for when a dynamic tensor outgrows those.
+    mutable std::optional<Variant> variants_[2];
 };
 
-/// Binds a generated kernel in place of a matmul or convolution that its library turns down.
-Launch bind_plain_form(Program& program, const Step& step, Binder& binder);
+std::unique_ptr<GeneratedKernel> generic_kernel(Program& program, const Step& step,
+                                                bool ahead = true);
 
 } // namespace ov::nvidia_gpu

@@ -1,130 +1,111 @@
 #include "backends/library.hpp"
 
-#include <cmath>
-
 namespace ov::nvidia_gpu {
 namespace {
 
-constexpr size_t most_candidates = 8;
+constexpr size_t most_plans = 8;
 
 struct Choice {
-    /// Empty if the library has none left.
-    std::optional<Plan> plan;
-    /// How many plans it refused to run, and why it refused the last.
-    size_t refusals = 0;
-    std::string reason = {};
-    bool is_ruled_out = false;
+    /// Null if the library has none left.
+    std::shared_ptr<LibraryPlan> plan;
+    /// How many plans it has declined, and why it has no better one.
+    size_t refusals;
+    std::string obstacle;
 };
 
 /// Layers with equal problems share a plan.
-struct PlanCache : Recent<ProblemKey, std::shared_ptr<Choice>> {
-    explicit PlanCache(Stream&) : Recent(1024) {}
+struct PlanCache : LruCache<ProblemKey, Choice> {
+    explicit PlanCache(Stream&) : LruCache(1024) {}
 };
 
-/// Under a graph where possible, since at small sizes launching takes longer than the kernels.
-float time_plan(const Plan& plan, const Addresses& addresses, Stream& stream) {
-    constexpr int repeats = 4;
-    const auto enqueue = [&] {
-        for (int k = 0; k < repeats; ++k)
-            plan.run(addresses);
-    };
-    stream.reserve_workspace(plan.workspace_bytes);
-    plan.run(addresses);
-    const auto graph = cuda::capture(stream.get(), enqueue).graph;
-    const auto start = cuda::make_event(), end = cuda::make_event();
-    float best = INFINITY;
-    for (int round = 0; round < 2; ++round) {
-        CUDA_CALL(cuEventRecord, start.get(), stream.get());
-        if (graph)
-            CUDA_CALL(cuGraphLaunch, graph.get(), stream.get());
-        else
-            enqueue();
-        CUDA_CALL(cuEventRecord, end.get(), stream.get());
-        stream.wait();
-        best = std::min(best, cuda::milliseconds_between(start.get(), end.get()));
-    }
-    return best;
-}
-
-size_t fastest(const std::vector<Plan>& plans, const Addresses& addresses, Stream& stream) {
-    std::vector<float> times;
-    for (const Plan& plan : plans)
-        try {
-            times.push_back(time_plan(plan, addresses, stream));
-        } catch (const Declined&) {
-            times.push_back(INFINITY);
-        }
-    return std::min_element(times.begin(), times.end()) - times.begin();
+std::string name_of(const char* library, const Step& step, const Storage& storage) {
+    const bool takes_all =
+        LibraryPart(step.anchor, step.epilogue, storage).length == step.epilogue.size();
+    return text(step.prologue.empty() ? "" : "unpack+", library, takes_all ? "" : "+generated");
 }
 
 } // namespace
 
-size_t LibraryOptions::agreed_choice(const ProblemKey& key, const std::function<size_t()>& choose) {
-    const std::lock_guard lock(mutex_);
-    const size_t* known = choices_.find(key);
-    return known ? *known : choices_.insert(key, choose());
-}
-
-LibraryOperation::LibraryOperation(Value node, Type type, std::shared_ptr<LibraryOptions> options,
-                                   Fallback fallback)
-    : node_(node), type_(type), options_(std::move(options)), fallback_(std::move(fallback)) {}
-
-Addresses LibraryOperation::addresses(Binder& binder, const Epilogue& epilogue) const {
-    const auto of = [&](Value v) { return binder.address(base_of(v)); };
-    return {of(node_.input(0)), of(node_.input(1)), epilogue.bias ? of(node_.input(2)) : 0,
-            epilogue.residual ? of(node_->inputs.back()) : 0, of(node_)};
-}
-
-std::optional<Plan> LibraryOperation::choose_plan(const Call& call, size_t refusals,
-                                                  Stream& stream) const {
-    const bool times = options_->benchmark && refusals == 0;
-    const std::vector<Plan> plans =
-        call.plans(times ? most_candidates : std::min(refusals + 1, most_candidates));
-    if (refusals >= plans.size())
-        return std::nullopt;
-    if (!times || plans.size() == 1)
-        return plans[refusals];
-    return plans.at(
-        options_->agreed_choice(call.key, [&] { return fastest(plans, call.addresses, stream); }));
-}
-
-Launch LibraryOperation::bind(Binder& binder) const {
-    const auto fall_back = [&](const std::string& reason) {
-        return Launch{fallback_(binder).enqueue, "generated", reason};
-    };
-    Stream& stream = binder.stream;
-    PlanCache& cache = stream.local<PlanCache>();
-    std::vector<std::pair<std::shared_ptr<Choice>, Addresses>> parts;
-    for (const Call& call : calls(binder)) {
-        const std::shared_ptr<Choice>* choice = cache.find(call.key);
-        if (!choice || (*choice)->is_ruled_out) {
-            const size_t refusals = choice ? (*choice)->refusals + 1 : 0;
-            choice = &cache.insert(
-                call.key, std::make_shared<Choice>(Choice{
-                              choose_plan(call, refusals, stream), refusals,
-                              choice ? (*choice)->reason
-                                     : std::string(library()) + " has no algorithm for it"}));
-        }
-        if (!(*choice)->plan)
-            return fall_back((*choice)->reason);
-        stream.reserve_workspace((*choice)->plan->workspace_bytes);
-        parts.emplace_back(*choice, call.addresses);
+LibraryCandidate::LibraryCandidate(const char* library, Program& program, const Step& step,
+                                   std::shared_ptr<Backends> backends)
+    : Candidate(name_of(library, step, program.storage)), library_(library),
+      backends_(std::move(backends)), anchor_(step.anchor), type_(program.storage.of(anchor_)),
+      tf32_(backends_->precision.tf32 && type_ == element::f32),
+      part_(anchor_, step.epilogue, program.storage),
+      result_(part_.length == step.epilogue.size() ? step.root : part_.result) {
+    OPENVINO_ASSERT(!part_.bias ||
+                    (is_dense(part_.bias) && program.storage.of(part_.bias) == type_));
+    if (!step.prologue.empty()) {
+        before_ = generic_kernel(program, {step.prologue.back(), step.inputs, {}, step.prologue});
+        temporaries_.push_back({step.prologue.back(), type_});
     }
-    if (parts.empty())
-        return fall_back("");
-    const auto enqueue = [parts] {
-        for (const auto& [choice, addresses] : parts)
-            try {
-                choice->plan->run(addresses);
-            } catch (Declined& refusal) {
-                refusal.rule_out = [choice = choice, reason = std::string(refusal.what())] {
-                    choice->is_ruled_out = true;
-                    choice->reason = reason;
-                };
-                throw;
-            }
-    };
-    return {enqueue, library()};
+    if (result_ != step.root) {
+        Step rest = step;
+        rest.inputs.insert(result_);
+        after_ = generic_kernel(program, rest);
+        temporaries_.push_back({result_, type_});
+    }
+}
+
+std::shared_ptr<LibraryPlan> LibraryCandidate::plan_for(const Call& call,
+                                                        const std::vector<Operand>& operands,
+                                                        Binder& binder) const {
+    PlanCache& cache = binder.stream.local<PlanCache>();
+    const Choice* known = cache.find(call.key);
+    if (!known || (known->plan && !known->plan->refusal.empty())) {
+        Choice choice{nullptr, known ? known->refusals + 1 : 0,
+                      known ? known->plan->refusal : text(library_, " has no algorithm for it")};
+        const bool times = backends_->times_plans && !known;
+        const auto plans =
+            call.plans(times ? most_plans : std::min(choice.refusals + 1, most_plans));
+        size_t chosen = choice.refusals;
+        if (times && plans.size() > 1) {
+            const std::lock_guard lock(backends_->winners_mutex);
+            const size_t* winner = backends_->winners.find(call.key);
+            chosen = winner ? *winner
+                            : backends_->winners.insert(call.key,
+                                                        fastest(plans, operands, type_, binder));
+        }
+        if (chosen < plans.size())
+            choice.plan = std::make_shared<LibraryPlan>(plans[chosen]);
+        known = &cache.insert(call.key, choice);
+    }
+    if (!known->plan)
+        binder.obstacle = known->obstacle;
+    return known->plan;
+}
+
+std::optional<Work> LibraryCandidate::bind(Binder& binder) const {
+    const Placement temporaries = place_in_sequence(byte_sizes(temporaries_, binder.evaluate));
+    Work work;
+    for (const Call& call : calls(binder)) {
+        std::vector<Operand> operands;
+        for (Value v : {anchor_.input(0), anchor_.input(1), part_.bias, part_.residual, result_}) {
+            const int64_t offset = call.offsets[operands.size()] * type_.size();
+            operands.push_back(!v             ? number(0)
+                               : v == result_ ? writes(v, offset)
+                                              : reads(v, offset));
+        }
+        operands.push_back({Operand::Workspace, int64_t(temporaries.bytes)});
+        const auto plan = plan_for(call, operands, binder);
+        if (!plan)
+            return std::nullopt;
+        work.launches.push_back({plan, operands});
+        work.workspace_bytes =
+            std::max(work.workspace_bytes, temporaries.bytes + plan->workspace_bytes);
+    }
+    if (work.launches.empty())
+        return std::nullopt;
+    if (before_)
+        work.launches.insert(work.launches.begin(), before_->launch(binder.evaluate));
+    if (after_)
+        work.launches.push_back(after_->launch(binder.evaluate));
+    for (size_t k = 0; k < temporaries_.size(); ++k)
+        for (Launch& launch : work.launches)
+            for (Operand& operand : launch.operands)
+                if (operand.tensor == temporaries_[k].value)
+                    operand = {Operand::Workspace, operand.value + int64_t(temporaries.offsets[k])};
+    return work;
 }
 
 } // namespace ov::nvidia_gpu

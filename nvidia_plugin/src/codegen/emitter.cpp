@@ -1,15 +1,13 @@
 #include "codegen/emitter.hpp"
 
+#include "ir/plain.hpp"
 #include "ir/strided.hpp"
 #include "ir/views.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
-const char* reducer(Value v) {
-    const char* names[] = {"Sum", "Product", "Max", "Min"};
-    return names[v.as<Reduce>()->kind];
-}
+const char* reducer(Value v) { return v.as<Reduce>()->kind.name; }
 
 /// As bits, which is exact and covers infinities and NaN.
 std::string literal_text(Type type, int64_t bits) {
@@ -25,13 +23,13 @@ std::string literal_text(Type type, int64_t bits) {
 
 } // namespace
 
-Emitter::Emitter(const Step& step, const Storage& storage, int lanes)
-    : lane(index.declare("index_t(lane)", lanes, true)), step_(step), storage_(storage),
-      lanes_(lanes) {}
+Emitter::Emitter(const Step& step, const Storage& storage, int width)
+    : element(index.declare("index_t(element)", width, true)), step_(step), storage_(storage),
+      width_(width) {}
 
 Register Emitter::value(Value v, const Coordinates& at) {
-    if (const auto shared = shared_.find(v); shared != shared_.end())
-        return shared->second;
+    if (const auto given = given_.find(v); given != given_.end())
+        return given->second;
     const Key key(v->id, at);
     for (const auto& scope : scopes_)
         if (const auto known = scope.find(key); known != scope.end())
@@ -55,7 +53,9 @@ Register Emitter::compute(Value v, const Coordinates& at) {
         return gather(v, *op, at);
     if (const auto* op = v.as<Reduce>())
         return serial_reduction(v, *op, at);
-    return v.as<Store>() || v.as<Append>() ? value(v.input(0), at) : map(v, at);
+    if (v.as<Store>() || v.as<Append>() || v.as<Fusion>())
+        return value(v->inputs.back(), at);
+    return v.as<Map>() ? map(v, at) : value(plain_form(v), at);
 }
 
 Register Emitter::load(Value v, const Coordinates& at) {
@@ -66,29 +66,29 @@ Register Emitter::load(Value v, const Coordinates& at) {
         return define(type, text("widen(", address, "[", index.print_offset(position), "])"),
                       varies(position));
     const Register pack =
-        define("auto", text("load<", lanes_, ">(", address, " + ", index.print_offset(*first), ")"),
+        define("auto", text("load<", width_, ">(", address, " + ", index.print_offset(*first), ")"),
                false);
-    return define(type, "widen(" + pack.name + ".at[lane])", true);
+    return define(type, "widen(" + pack.name + ".at[element])", true);
 }
 
 void Emitter::store(Value output, const Coordinates& at, const Register& data) {
     const Type type = storage_.of(output);
     const std::string memory = memory_type(type), address = pointer(output);
     const bool narrower = type.is_real() && type.size() == 2 && type != output.type();
-    const std::string element =
-        text(narrower ? "narrow_finite<" : "narrow<", memory, ">(", data.in_lane(), ")");
+    const std::string narrowed =
+        text(narrower ? "narrow_finite<" : "narrow<", memory, ">(", data.in_element(), ")");
     const Destination destination = destination_of(output);
     Coordinates shifted = at;
     if (destination.offset != 0)
         shifted[destination.axis] = at[destination.axis] + destination.offset;
     const Expr position = flatten(shifted, destination.dims);
     if (const auto first = pack_position(position)) {
-        const Register pack = declare(text("Pack<", memory, ", ", lanes_, ">"), false);
-        assign({pack.name + ".at", true}, element);
+        const Register pack = declare(text("Pack<", memory, ", ", width_, ">"), false);
+        assign({pack.name + ".at", true}, narrowed);
         line(text("store(", address, " + ", index.print_offset(*first), ", ", pack.name, ");"));
     } else {
-        each_lane(varies(position), [&] {
-            line(text(address, "[", index.print_offset(position), "] = ", element, ";"));
+        each_element(varies(position), [&] {
+            line(text(address, "[", index.print_offset(position), "] = ", narrowed, ";"));
         });
     }
 }
@@ -98,29 +98,30 @@ Register Emitter::map(Value v, const Coordinates& at) {
     for (Value input : v->inputs)
         operands.push_back(value(input, at));
     const std::string type = register_type(v.type());
-    const std::string& pattern = v.as<Map>()->expression;
+    const std::string pattern = v.as<Map>()->cuda();
     std::string expression;
     for (size_t k = 0; k < pattern.size(); ++k)
         if (pattern[k] != '$')
             expression += pattern[k];
         else
-            expression += pattern[++k] == 'T' ? type : operands.at(pattern[k] - '0').in_lane();
+            expression += pattern[++k] == 'T' ? type : operands.at(pattern[k] - '0').in_element();
     const bool any_varies = std::any_of(operands.begin(), operands.end(),
                                         [](const Register& operand) { return operand.varies; });
-    return define(type, type + "(" + expression + ")", any_varies && !in_one_lane_);
+    return define(type, type + "(" + expression + ")", any_varies && !in_one_element_);
 }
 
 Register Emitter::piecewise(Value v, const Piecewise& op, const Coordinates& at) {
     const std::vector<Expr> conditions = join(substitute(op.conditions, at), {1});
     const Register result = declare(register_type(v.type()), varies(at));
-    each_lane(varies(conditions), [&] {
+    each_element(varies(conditions), [&] {
         std::string otherwise;
         for (size_t k = 0; k < conditions.size(); ++k) {
             if (conditions[k] == 0)
                 continue;
             const bool last = conditions[k] == 1;
-            block(last ? otherwise : text(otherwise, "if (", index.print(conditions[k]), " != 0) "),
-                  [&] { assign(result, value(v.input(k), substitute(op.at[k], at)).in_lane()); });
+            block(
+                last ? otherwise : text(otherwise, "if (", index.print(conditions[k]), " != 0) "),
+                [&] { assign(result, value(v.input(k), substitute(op.at[k], at)).in_element()); });
             if (last)
                 break;
             otherwise = "else ";
@@ -131,26 +132,27 @@ Register Emitter::piecewise(Value v, const Piecewise& op, const Coordinates& at)
 
 Register Emitter::gather(Value v, const Gather& op, const Coordinates& at) {
     std::vector<Register> positions;
-    bool per_lane = false;
+    bool per_element = false;
     for (Value input : part(v->inputs, 1)) {
         positions.push_back(value(input, at));
-        per_lane |= positions.back().varies;
+        per_element |= positions.back().varies;
     }
     const std::string type = register_type(v.type());
     const Register result = declare(type, varies(at));
-    each_lane(per_lane, [&] {
+    each_element(per_element, [&] {
         Coordinates source = substitute(op.at, at);
         std::string inside;
         for (size_t k = 0; k < positions.size(); ++k) {
             const Expr& extent = v.input(0).dim(op.axes[k]);
-            const std::string given = positions[k].in_lane(), limit = index.print_number(extent);
+            const std::string given = positions[k].in_element(), limit = index.print_number(extent);
             const Register wrapped = define(
                 "u64", text("u64(", given, ") + (is_negative(", given, ") ? ", limit, " : 0)"),
                 false);
             inside += text(k ? " && " : "", wrapped.name, " < u64(", limit, ")");
             source[op.axes[k]] = index.declare("index_t(" + wrapped.name + ")", extent);
         }
-        block("if (" + inside + ") ", [&] { assign(result, value(v.input(0), source).in_lane()); });
+        block("if (" + inside + ") ",
+              [&] { assign(result, value(v.input(0), source).in_element()); });
         block("else ", [&] { assign(result, type + "(0)"); });
     });
     return result;
@@ -179,15 +181,17 @@ Register Emitter::start_reduction(Value v, bool varies) {
     return total;
 }
 
-void Emitter::accumulate(Value v, const Register& total, const Register& term, bool across_lanes) {
-    each_lane(across_lanes, [&] {
-        assign(total, text(reducer(v), "::apply(", total.in_lane(), ", ", term.in_lane(), ")"));
+void Emitter::accumulate(Value v, const Register& total, const Register& term,
+                         bool across_elements) {
+    each_element(across_elements, [&] {
+        assign(total,
+               text(reducer(v), "::apply(", total.in_element(), ", ", term.in_element(), ")"));
     });
 }
 
 void Emitter::share_reduction(Value v, const Register& total, int threads) {
     assign(total, text("reduce_row<", reducer(v), ", ", threads, ">(", total.name, ")"));
-    shared_[v] = total;
+    give(v, total);
 }
 
 void Emitter::line(const std::string& statement) {
@@ -209,27 +213,27 @@ bool Emitter::varies(const Coordinates& at) const {
 std::optional<Expr> Emitter::pack_position(const Expr& position) const {
     if (!varies(position))
         return std::nullopt;
-    const Expr first = position - lane;
-    return !varies(first) && divisible(first, lanes_) ? std::optional(first) : std::nullopt;
+    const Expr first = position - element;
+    return !varies(first) && divisible(first, width_) ? std::optional(first) : std::nullopt;
 }
 
-void Emitter::each_lane(bool needed, const std::function<void()>& body) {
-    if (!needed || in_one_lane_ || lanes_ == 1)
+void Emitter::each_element(bool needed, const std::function<void()>& body) {
+    if (!needed || in_one_element_ || width_ == 1)
         return body();
-    in_one_lane_ = true;
+    in_one_element_ = true;
     line("#pragma unroll");
-    block(text("for (int lane = 0; lane < ", lanes_, "; ++lane) "), body);
-    in_one_lane_ = false;
+    block(text("for (int element = 0; element < ", width_, "; ++element) "), body);
+    in_one_element_ = false;
 }
 
 Register Emitter::declare(const std::string& type, bool varies) {
     const Register result{text("v", registers_++), varies};
-    line(text(type, " ", result.name, varies ? text("[", lanes_, "];") : ";"));
+    line(text(type, " ", result.name, varies ? text("[", width_, "];") : ";"));
     return result;
 }
 
 void Emitter::assign(const Register& target, const std::string& expression) {
-    each_lane(target.varies, [&] { line(target.in_lane() + " = " + expression + ";"); });
+    each_element(target.varies, [&] { line(target.in_element() + " = " + expression + ";"); });
 }
 
 Register Emitter::define(const std::string& type, const std::string& expression, bool varies) {

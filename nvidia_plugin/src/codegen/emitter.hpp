@@ -1,5 +1,5 @@
 // Writes the statements that compute a node at given coordinates, for the few neighbouring
-// elements, called lanes, that one thread takes.
+// elements that one thread takes.
 #pragma once
 
 #include "codegen/index_printer.hpp"
@@ -8,32 +8,37 @@
 
 namespace ov::nvidia_gpu {
 
-/// A variable or literal. One that varies is an array with an element for each lane.
+/// A variable or literal. One that varies is an array over the thread's elements.
 struct Register {
     std::string name;
     bool varies = false;
-    std::string in_lane() const { return varies ? name + "[lane]" : name; }
+    std::string in_element() const { return varies ? name + "[element]" : name; }
 };
 
 class Emitter {
 public:
-    Emitter(const Step& step, const Storage& storage, int lanes);
+    Emitter(const Step& step, const Storage& storage, int width);
 
     Register value(Value v, const Coordinates& at);
     void store(Value output, const Coordinates& at, const Register& data);
     /// Declares the accumulator of a reduction.
     Register start_reduction(Value v, bool varies);
-    /// Folds `term` in. With `across_lanes`, every lane goes into the one accumulator.
-    void accumulate(Value v, const Register& total, const Register& term, bool across_lanes);
+    /// Folds `term` in. With `across_elements`, every element goes into the one accumulator.
+    void accumulate(Value v, const Register& total, const Register& term, bool across_elements);
     /// Finishes a reduction that the threads of a row share. It then stands for `v` everywhere.
     void share_reduction(Value v, const Register& total, int threads);
+
+    /// The register stands for `v` from now on, at any coordinates.
+    void give(Value v, const Register& known) { given_[v] = known; }
+    /// The name of the address of a value in memory.
+    std::string pointer(Value v);
 
     void line(const std::string& statement);
     /// What is computed in a block is forgotten after it.
     void block(const std::string& head, const std::function<void()>& body);
 
     IndexPrinter index;
-    const Expr lane;
+    const Expr element;
     const std::string& code() const { return code_; }
     /// The values whose addresses are the kernel's first parameters, p0, p1, ….
     const Values& buffers() const { return buffers_; }
@@ -48,25 +53,24 @@ private:
     Register gather(Value v, const Gather& op, const Coordinates& at);
     Register serial_reduction(Value v, const Reduce& op, Coordinates at);
 
-    bool varies(const Expr& e) const { return !in_one_lane_ && index.varies(e); }
+    bool varies(const Expr& e) const { return !in_one_element_ && index.varies(e); }
     bool varies(const Coordinates& at) const;
-    /// The position of lane 0, if the lanes lie side by side in an aligned pack.
+    /// The position of element 0, if the elements lie side by side in an aligned pack.
     std::optional<Expr> pack_position(const Expr& position) const;
-    /// Runs `body` once, or in a loop over the lanes, where all values are scalars.
-    void each_lane(bool needed, const std::function<void()>& body);
+    /// Runs `body` once, or in a loop over the elements, where all values are scalars.
+    void each_element(bool needed, const std::function<void()>& body);
     Register declare(const std::string& type, bool varies);
     void assign(const Register& target, const std::string& expression);
     Register define(const std::string& type, const std::string& expression, bool varies);
-    std::string pointer(Value v);
 
     const Step& step_;
     const Storage& storage_;
-    const int lanes_;
+    const int width_;
     std::string code_;
     Values buffers_;
     std::vector<std::map<Key, Register>> scopes_{1};
-    ValueMap<Register> shared_;
-    bool in_one_lane_ = false;
+    ValueMap<Register> given_;
+    bool in_one_element_ = false;
     int registers_ = 0;
 };
 

@@ -8,7 +8,7 @@ namespace ov::nvidia_gpu {
 /// Sums are computed in the unsigned `index_t`, where a term may wrap and the total is still right.
 class IndexPrinter {
 public:
-    /// An index whose value is the CUDA expression `name`. It `varies` if it differs by lane.
+    /// An index whose value is the CUDA expression `name`. It `varies` if it differs by element.
     Expr declare(const std::string& name, const Expr& extent, bool varies = false);
     bool varies(const Expr& e) const;
 

@@ -2,9 +2,21 @@
 #pragma once
 
 #include "ir/graph.hpp"
-#include "support/text.hpp"
 
 namespace ov::nvidia_gpu {
+
+struct KernelSource {
+    /// The embedded header that declares what the body calls.
+    std::string header;
+    int threads;
+    std::string parameters;
+    std::string body;
+
+    bool operator<(const KernelSource& other) const {
+        return std::tie(body, parameters, threads, header) <
+               std::tie(other.body, other.parameters, other.threads, other.header);
+    }
+};
 
 /// The name in kernels/core/types.cuh.
 inline std::string memory_type(Type type) {

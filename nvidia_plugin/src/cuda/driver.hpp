@@ -47,8 +47,7 @@ private:
     mutable CUcontext context_ = nullptr;
 };
 
-/// Lets this thread allocate and wait while another captures in CUDA's global mode, as PyTorch
-/// does.
+/// Lets this thread allocate and wait while another, such as PyTorch's, captures in global mode.
 class OwnCapturesOnly {
 public:
     OwnCapturesOnly() { exchange(); }
@@ -103,8 +102,7 @@ float milliseconds_between(CUevent start, CUevent end);
 void synchronize_device();
 
 struct Capture {
-    /// Null if the capture failed, as it does when another thread synchronizes the device
-    /// meanwhile.
+    /// Null if the capture failed, as it does when another thread synchronizes the device.
     Owned<CUgraphExec> graph;
     std::string failure = {};
 };

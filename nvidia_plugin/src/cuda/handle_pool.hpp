@@ -8,8 +8,7 @@
 
 namespace ov::nvidia_gpu::cuda {
 
-/// A handle for the current GPU, which goes back to the pool with its last copy. `create` makes
-/// one.
+/// A handle for the current GPU, from the pool or from `create`. It goes back with its last copy.
 template <class Handle, class Create> std::shared_ptr<Handle> pooled(const Create& create) {
     struct Pool {
         std::mutex mutex;

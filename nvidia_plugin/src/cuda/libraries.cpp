@@ -100,6 +100,15 @@ const Library& cutensor() {
     return library;
 }
 
+bool has_cutensor() {
+    try {
+        cutensor();
+        return true;
+    } catch (const ov::Exception&) {
+        return false;
+    }
+}
+
 void check_driver_version(int version) {
     if (version / 1000 < CUDA_VERSION / 1000)
         OPENVINO_THROW("The NVIDIA driver supports CUDA ", version / 1000, ", and CUDA ",

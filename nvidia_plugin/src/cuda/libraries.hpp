@@ -11,6 +11,7 @@ const Library& cublas();
 const Library& cudnn();
 /// Optional: throws where the `cutensor` extra is not installed.
 const Library& cutensor();
+bool has_cutensor();
 
 /// These throw, with the remedy, where this build cannot work.
 void check_driver_version(int version);

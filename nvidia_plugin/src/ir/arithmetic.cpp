@@ -6,7 +6,7 @@
 
 namespace ov::nvidia_gpu {
 
-Value map(const std::string& expression, Values operands, Type type) {
+Value map(const Map& op, Values operands, Type type) {
     if (type.is_dynamic())
         type = operands.back().type();
     Dims dims;
@@ -17,11 +17,10 @@ Value map(const std::string& expression, Values operands, Type type) {
     Graph& graph = operands[0].graph();
     const auto order = memory_order(operands);
     if (!order)
-        return graph.add(Map{expression}, operands, type, dims);
+        return graph.add(op, operands, type, dims);
     for (Value& operand : operands)
         operand = transpose(operand, *order);
-    return transpose(graph.add(Map{expression}, operands, type, pick(dims, *order)),
-                     inverse(*order));
+    return transpose(graph.add(op, operands, type, pick(dims, *order)), inverse(*order));
 }
 
 Value convert(Value x, Type type) {
@@ -33,40 +32,9 @@ Value convert(Value x, Type type) {
                                  x.type().is_real() ? real_from_bits(known->bits) : known->bits),
                          x.dims());
     if (type == element::f16 || type == element::bf16)
-        return map(type == element::f16 ? expression::round_to_f16 : expression::round_to_bf16, {x},
-                   type);
+        return map(type == element::f16 ? Scalar::RoundToF16 : Scalar::RoundToBf16, {x}, type);
     const bool truncates = x.type().is_real() && type.is_integral_number();
-    return map(truncates ? expression::to_integer : expression::convert, {x}, type);
-}
-
-/// Few results of many terms would occupy only a few blocks, so chunks of the terms are reduced
-/// first. Null where that is not worth a second kernel.
-static Value reduce_in_chunks(Reduce::Kind kind, Value x, const Axes& axes, const Dims& result) {
-    const size_t first = axes.front();
-    const Dims before = part(x.dims(), 0, first), after = part(x.dims(), axes.back() + 1);
-    const Dims reduced = pick(x.dims(), axes);
-    // With an innermost axis that stays, a chunk is one thread's work, and otherwise a block's.
-    const bool columns = count(after) != 1;
-    const int64_t chunk = columns ? 64 : 4096;
-    if (axes.back() - first + 1 != axes.size() ||
-        typical_count(reduced) < (columns ? 512 : 65536) ||
-        typical_count(result) >= (columns ? 16384 : 128))
-        return {};
-    const Expr terms = count(reduced), chunks = ceil_div(terms, chunk);
-    const Dims dims = join(before, {chunks, chunk}, after);
-    Coordinates at = indices(dims);
-    at[first] = at[first] * chunk + at[first + 1];
-    at.erase(at.begin() + first + 1);
-    const double identities[] = {0, 1, -INFINITY, INFINITY};
-    const Value padded = view_or(reshape(x, join(before, {terms}, after)), dims, at,
-                                 less(at[first], terms), literal_like(x, identities[kind]));
-    Graph& graph = x.graph();
-    const Dims partial_dims = join(before, {chunks, 1}, after);
-    const Value partial = graph.add(Reduce{kind, {first + 1}}, {padded}, x.type(), partial_dims);
-    const Type wide = x.type().is_real() && x.type().size() == 2 ? element::f32 : x.type();
-    const Value stored = graph.add(Store{wide}, {partial}, x.type(), partial_dims);
-    return reshape(
-        graph.add(Reduce{kind, {first}}, {stored}, x.type(), join(before, {1, 1}, after)), result);
+    return map(truncates ? Scalar::ToInteger : Scalar::Convert, {x}, type);
 }
 
 Value reduce(Reduce::Kind kind, Value x, Axes axes) {
@@ -82,9 +50,7 @@ Value reduce(Reduce::Kind kind, Value x, Axes axes) {
     Dims dims = x.dims();
     for (size_t axis : axes)
         dims[axis] = 1;
-    const Value chunked = reduce_in_chunks(kind, x, axes, dims);
-    return transpose(chunked ? chunked : x.graph().add(Reduce{kind, axes}, {x}, x.type(), dims),
-                     inverse(order));
+    return transpose(x.graph().add(Reduce{kind, axes}, {x}, x.type(), dims), inverse(order));
 }
 
 Value mean(Value x, const Axes& axes) {
@@ -93,13 +59,18 @@ Value mean(Value x, const Axes& axes) {
                       : x.type().is_real() ? element::f32
                                            : element::i64;
     const Value total = sum(convert(x, wide), axes);
-    return map(expression::divide, {total, scalar(x.graph(), wide, count(pick(x.dims(), axes)))},
+    return map(Scalar::Divide, {total, scalar(x.graph(), wide, count(pick(x.dims(), axes)))},
                x.type());
 }
 
 Value softmax(Value x, const Axes& axes) {
     const Value weights = exp(x - reduce(Reduce::Max, x, axes));
     return weights / sum(weights, axes);
+}
+
+Value log_softmax(Value x, const Axes& axes) {
+    const Value shifted = x - reduce(Reduce::Max, x, axes);
+    return shifted - map(Scalar::Log, {sum(exp(shifted), axes)});
 }
 
 static Value without_library(Value product) {

@@ -5,31 +5,33 @@
 
 namespace ov::nvidia_gpu {
 
-/// Applies an expression to operands that broadcast. `$T` in it is the result's type in
-/// registers, and the result has the type of the last operand unless another is given.
-Value map(const std::string& expression, Values operands, Type type = element::dynamic);
+/// The operands broadcast, and the result has the type of the last unless another is given.
+Value map(const Map& op, Values operands, Type type = element::dynamic);
 Value convert(Value x, Type type);
 inline Value select(Value condition, Value a, Value b) {
-    return map(expression::select, {condition, a, b});
+    return map(Scalar::Select, {condition, a, b});
 }
-inline Value test(const std::string& expression, Values operands) {
-    return map(expression, std::move(operands), element::boolean);
+inline Value test(const Map& op, Values operands) {
+    return map(op, std::move(operands), element::boolean);
 }
 
 #define NVIDIA_VALUE_OPERATOR(symbol, name)                                                        \
-    inline Value operator symbol(Value a, Value b) { return map(expression::name, {a, b}); }       \
+    inline Value operator symbol(Value a, Value b) { return map(Scalar::name, {a, b}); }           \
     inline Value operator symbol(Value a, double b) { return a symbol literal_like(a, b); }        \
     inline Value operator symbol(double a, Value b) { return literal_like(b, a) symbol b; }
-NVIDIA_VALUE_OPERATOR(+, add)
-NVIDIA_VALUE_OPERATOR(-, subtract)
-NVIDIA_VALUE_OPERATOR(*, multiply)
-NVIDIA_VALUE_OPERATOR(/, divide)
+NVIDIA_VALUE_OPERATOR(+, Add)
+NVIDIA_VALUE_OPERATOR(-, Subtract)
+NVIDIA_VALUE_OPERATOR(*, Multiply)
+NVIDIA_VALUE_OPERATOR(/, Divide)
 #undef NVIDIA_VALUE_OPERATOR
 
-inline Value minimum(Value a, Value b) { return map(expression::minimum, {a, b}); }
-inline Value maximum(Value a, Value b) { return map(expression::maximum, {a, b}); }
-inline Value sqrt(Value x) { return map(expression::sqrt, {x}); }
-inline Value exp(Value x) { return map(expression::exp, {x}); }
+inline Value minimum(Value a, Value b) { return map(Scalar::Minimum, {a, b}); }
+inline Value maximum(Value a, Value b) { return map(Scalar::Maximum, {a, b}); }
+inline Value sqrt(Value x) { return map(Scalar::Sqrt, {x}); }
+inline Value exp(Value x) { return map(Scalar::Exp, {x}); }
+/// The type that arithmetic takes for this data, where 16 bits are too few.
+inline Type working_type(Value x) { return x.type() == element::f64 ? element::f64 : element::f32; }
+inline Value widened(Value x) { return convert(x, working_type(x)); }
 /// An extent as a scalar of this type.
 inline Value scalar(Graph& graph, Type type, const Expr& value) {
     return convert(formula(graph, {}, value), type);
@@ -40,6 +42,7 @@ Value reduce(Reduce::Kind kind, Value x, Axes axes);
 inline Value sum(Value x, const Axes& axes) { return reduce(Reduce::Sum, x, axes); }
 Value mean(Value x, const Axes& axes);
 Value softmax(Value x, const Axes& axes);
+Value log_softmax(Value x, const Axes& axes);
 
 /// [..., M, K] times the transpose of [..., N, K]. Batch axes broadcast.
 Value matmul(Value a, Value b);

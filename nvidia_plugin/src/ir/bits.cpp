@@ -5,10 +5,11 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-/// The field of $0 that starts at bit $1.
-std::string field(Packing packing) {
-    const std::string spare = std::to_string(8 - packing.bits);
-    return "$T(u8($0) << (" + spare + " - i32($1))) >> " + spare;
+Value field(Value bytes, const Dims& dims, const Expr& first_bit, Packing packing) {
+    Graph& graph = bytes.graph();
+    return map(Scalar::BitField,
+               {bytes, formula(graph, dims, first_bit), formula(graph, {}, 8 - packing.bits)},
+               packing.element_type());
 }
 
 Expr first_bit(const Expr& position, Packing packing) {
@@ -20,10 +21,8 @@ Expr first_bit(const Expr& position, Packing packing) {
 
 Value unpack_bits(Value bytes, const Dims& dims, Packing packing) {
     const Expr position = flatten(indices(dims), dims);
-    return map(field(packing),
-               {view(bytes, dims, {position / packing.per_byte()}),
-                formula(bytes.graph(), dims, first_bit(position, packing))},
-               packing.element_type());
+    return field(view(bytes, dims, {position / packing.per_byte()}), dims,
+                 first_bit(position, packing), packing);
 }
 
 Value pack_bits(Value integers, Packing packing) {
@@ -40,18 +39,13 @@ Value pack_bits(Value integers, Packing packing) {
     return squeeze(sum(placed, {1}), {1});
 }
 
-Value wrap_bits(Value integers, Packing packing) {
-    return map(field(packing), {integers, formula(integers.graph(), {}, 0)},
-               packing.element_type());
-}
+Value wrap_bits(Value integers, Packing packing) { return field(integers, {}, 0, packing); }
 
 std::optional<Packing> packing_of(Value v) {
     if (v.type() != element::u8 && v.type() != element::i8)
         return std::nullopt;
-    Packing packing{1, v.type().is_signed()};
-    while (packing.bits < 8 && !v.is_map(field(packing).c_str()))
-        packing.bits *= 2;
-    return packing;
+    const int unused = v.is_map(Scalar::BitField) ? v.input(2).as<Literal>()->bits : 0;
+    return Packing{8 - unused, v.type().is_signed()};
 }
 
 Value look_up(Value table, Value codes) { return gather(table, codes.dims(), {0}, {0}, {codes}); }

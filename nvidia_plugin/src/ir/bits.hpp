@@ -5,19 +5,6 @@
 
 namespace ov::nvidia_gpu {
 
-/// The first element takes the lowest bits of a byte, except that single bits start at the highest.
-struct Packing {
-    int bits;
-    bool is_signed;
-
-    bool operator==(const Packing& other) const {
-        return bits == other.bits && is_signed == other.is_signed;
-    }
-    int per_byte() const { return 8 / bits; }
-    Expr bytes(const Dims& dims) const { return ceil_div(count(dims), per_byte()); }
-    Type element_type() const { return is_signed ? element::i8 : element::u8; }
-};
-
 /// The elements that a vector of bytes holds.
 Value unpack_bits(Value bytes, const Dims& dims, Packing packing);
 /// The lowest bits of each integer, as a vector of bytes.

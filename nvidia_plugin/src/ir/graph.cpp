@@ -71,9 +71,9 @@ Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
     }
     const auto* map = std::get_if<Map>(&op);
     const bool constant =
-        !std::holds_alternative<Input>(op) && !std::holds_alternative<Break>(op) &&
-        !std::holds_alternative<Append>(op) && !home_of(op) &&
-        !(map && map->expression == expression::unpack) && !digest.has_symbols() &&
+        !std::holds_alternative<Input>(op) && !std::holds_alternative<HostSync>(op) &&
+        !std::holds_alternative<Append>(op) && !std::holds_alternative<Dequantize>(op) &&
+        !slice_of(op) && !(map && map->op == Scalar::Unpack) && !digest.has_symbols() &&
         std::all_of(operands.begin(), operands.end(), [](Value v) { return v->constant; });
     // Leaves are shared by unrelated layers, so they carry no names.
     Origins origins = operands.empty() ? Origins{} : current_origins;
@@ -101,13 +101,13 @@ Value Graph::add_input(Type type, const Dims& dims) {
     return ports.back().value;
 }
 
-void Graph::add_break(const Values& operands, std::optional<ControlFlow> flow) {
-    segments.back().end = add(Break{segments.size() - 1}, operands, element::u8, {0});
+void Graph::add_host_sync(const Values& operands, std::optional<ControlFlow> flow) {
+    segments.back().end = add(HostSync{segments.size() - 1}, operands, element::u8, {0});
     segments.back().flow = std::move(flow);
     segments.emplace_back();
 }
 
-std::vector<const Value*> Graph::anchors() const {
+std::vector<const Value*> Graph::roots() const {
     std::vector<const Value*> list;
     for (const Segment& segment : segments) {
         for (const Terminal& input : segment.inputs)
@@ -117,7 +117,7 @@ std::vector<const Value*> Graph::anchors() const {
     }
     for (const Terminal& output : outputs)
         list.push_back(&output.value);
-    for (const CacheLayout& cache : caches.list)
+    for (const KvCacheLayout& cache : caches.list)
         list.push_back(&cache.append);
     return list;
 }
@@ -137,8 +137,8 @@ void Graph::check(const Requirement& requirement, Evaluator& evaluate) const {
 
 Values Graph::live() const {
     std::vector<bool> needed(nodes_.size());
-    for (const Value* anchor : anchors())
-        needed[(*anchor)->id] = true;
+    for (const Value* root : roots())
+        needed[(*root)->id] = true;
     Values result;
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
         if (!needed[node->id])
@@ -178,8 +178,8 @@ void Graph::rewrite(const std::function<Value(Value, const Values&)>& rule) {
         rebuilt[old] = replacement;
     }
     current_origins.clear();
-    for (const Value* anchor : anchors())
-        *const_cast<Value*>(anchor) = rebuilt.at(*anchor);
+    for (const Value* root : roots())
+        *const_cast<Value*>(root) = rebuilt.at(*root);
 }
 
 } // namespace ov::nvidia_gpu

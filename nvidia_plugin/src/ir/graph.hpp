@@ -30,7 +30,7 @@ public:
     Graph& graph() const;
     Value input(size_t k) const;
     template <class Op> const Op* as() const;
-    bool is_map(const char* expression) const;
+    bool is_map(Scalar op) const;
 
 private:
     const Node* node_;
@@ -89,7 +89,7 @@ struct InputElement {
     Expr symbol;
 };
 
-/// Runs bodies of its own on the operands of a `Break`.
+/// Runs bodies of its own on the operands of a `HostSync`.
 struct ControlFlow {
     /// Operand 0 chooses the first body or the second, and either takes all the other operands.
     struct Branch {};
@@ -113,7 +113,7 @@ struct Segment {
     std::vector<Terminal> inputs;
     std::vector<InputElement> elements;
     std::vector<Requirement> requirements;
-    /// The `Break`, or null in the last segment.
+    /// The `HostSync`, or null in the last segment.
     Value end;
     std::optional<ControlFlow> flow;
 };
@@ -126,7 +126,7 @@ struct State {
     std::optional<size_t> output;
 };
 
-struct CacheLayout {
+struct KvCacheLayout {
     size_t variable;
     Type type;
     size_t axis;
@@ -137,8 +137,8 @@ struct CacheLayout {
 
 /// The variables that only ever grow along one axis, as a language model's keys and values do.
 /// They are extended in place, and all have the same length.
-struct Caches {
-    std::vector<CacheLayout> list;
+struct KvCaches {
+    std::vector<KvCacheLayout> list;
     Expr past;
     Expr added;
     Expr capacity;
@@ -160,7 +160,7 @@ public:
     /// An input of the last segment. An extent in `dims` is a constant or a new symbol.
     Value add_input(Type type, const Dims& dims);
     /// Starts the next segment.
-    void add_break(const Values& operands, std::optional<ControlFlow> flow);
+    void add_host_sync(const Values& operands, std::optional<ControlFlow> flow);
 
     /// The nodes that the outputs need, in order.
     Values live() const;
@@ -172,7 +172,7 @@ public:
     std::vector<Segment> segments{1};
     std::vector<Terminal> outputs;
     std::vector<State> states;
-    Caches caches;
+    KvCaches caches;
     /// Whether the first segment's last input is the number of inferences so far, as a u64.
     bool counts_inferences = false;
     std::vector<Layer> layers;
@@ -184,7 +184,7 @@ public:
 
 private:
     /// Where the graph itself refers to a value.
-    std::vector<const Value*> anchors() const;
+    std::vector<const Value*> roots() const;
 
     std::deque<Node> nodes_;
     std::unordered_multimap<size_t, const Node*> by_hash_;
@@ -196,23 +196,27 @@ inline Type Value::type() const { return node_->type; }
 inline Graph& Value::graph() const { return *node_->graph; }
 inline Value Value::input(size_t k) const { return node_->inputs.at(k); }
 template <class Op> const Op* Value::as() const { return std::get_if<Op>(&node_->op); }
-inline bool Value::is_map(const char* expression) const {
-    return as<Map>() && as<Map>()->expression == expression;
-}
+inline bool Value::is_map(Scalar op) const { return as<Map>() && as<Map>()->op == op; }
 
 /// Whether a step of its own computes the node, from operands that lie in memory.
 inline bool is_opaque(Value v) {
     return v.as<MatMul>() || v.as<Convolution>() || v.as<Attention>() || v.as<Contraction>() ||
-           v.as<Routine>() || v.as<Break>();
+           v.as<Fusion>() || v.as<CustomCall>() || v.as<HostSync>();
 }
 
 /// Whether the value lies in memory that no step of its own fills.
-inline bool is_given(Value v) { return v.as<Input>() || v.as<Cache>() || v.as<Shared>(); }
+inline bool is_given(Value v) { return v.as<Input>() || v.as<KvCache>() || v.as<ConcatBuffer>(); }
 
-inline std::optional<Home> home_of(const Primitive& op) {
-    if (const auto* convolution = std::get_if<Convolution>(&op))
-        return convolution->home;
-    return std::holds_alternative<Store>(op) ? std::get<Store>(op).home : std::nullopt;
+/// The nodes that must have been written before `v` is read.
+inline Values writers_of(Value v) { return is_given(v) ? join({v}, v->inputs) : Values{v}; }
+
+/// The product of a `Fusion`, or the node itself.
+inline Value anchor_of(Value v) { return v.as<Fusion>() ? v.input(0) : v; }
+
+inline std::optional<BufferSlice> slice_of(const Primitive& op) {
+    if (const auto* fusion = std::get_if<Fusion>(&op))
+        return fusion->place;
+    return std::holds_alternative<Store>(op) ? std::get<Store>(op).place : std::nullopt;
 }
 
 /// Every number in the node: its extents and those of its primitive.

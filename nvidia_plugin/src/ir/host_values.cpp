@@ -13,68 +13,6 @@ constexpr int deepest_chain = 256;
 
 using Args = std::vector<Expr>;
 
-Expr sign_of(const Expr& x) { return at_least(x, 0) * 2 - 1; }
-Expr truncated_quotient(const Expr& a, const Expr& b) {
-    return a * sign_of(a) / (b * sign_of(b)) * sign_of(a) * sign_of(b);
-}
-
-const std::map<std::string, Expr (*)(const Args&)> integer_rules{
-    {expression::add, [](const Args& x) { return x[0] + x[1]; }},
-    {expression::subtract, [](const Args& x) { return x[0] - x[1]; }},
-    {expression::multiply, [](const Args& x) { return x[0] * x[1]; }},
-    {expression::divide, [](const Args& x) { return truncated_quotient(x[0], x[1]); }},
-    {expression::floor_divide, [](const Args& x) { return x[0] / x[1]; }},
-    {expression::floor_mod, [](const Args& x) { return x[0] % x[1]; }},
-    {expression::mod, [](const Args& x) { return x[0] - truncated_quotient(x[0], x[1]) * x[1]; }},
-    {expression::minimum, [](const Args& x) { return min(x[0], x[1]); }},
-    {expression::maximum, [](const Args& x) { return max(x[0], x[1]); }},
-    {expression::negative, [](const Args& x) { return -x[0]; }},
-    {expression::abs, [](const Args& x) { return max(x[0], -x[0]); }},
-    {expression::relu, [](const Args& x) { return max(x[0], 0); }},
-    {expression::equal, [](const Args& x) { return equal(x[0], x[1]); }},
-    {expression::not_equal, [](const Args& x) { return 1 - equal(x[0], x[1]); }},
-    {expression::less, [](const Args& x) { return less(x[0], x[1]); }},
-    {expression::less_equal, [](const Args& x) { return at_least(x[1], x[0]); }},
-    {expression::greater, [](const Args& x) { return less(x[1], x[0]); }},
-    {expression::greater_equal, [](const Args& x) { return at_least(x[0], x[1]); }},
-    {expression::logical_and, [](const Args& x) { return x[0] * x[1]; }},
-    {expression::logical_or, [](const Args& x) { return max(x[0], x[1]); }},
-    {expression::logical_not, [](const Args& x) { return 1 - x[0]; }},
-};
-
-#define REAL_RULE(name, result)                                                                    \
-    {                                                                                              \
-        expression::name, {                                                                        \
-            #name, [](int64_t first, int64_t second) -> int64_t {                                  \
-                [[maybe_unused]] const double a = real_from_bits(first),                           \
-                                              b = real_from_bits(second);                          \
-                return result;                                                                     \
-            }                                                                                      \
-        }                                                                                          \
-    }
-const std::map<std::string, HostFunction> real_rules{
-    REAL_RULE(convert, first),
-    REAL_RULE(add, real_bits(a + b)),
-    REAL_RULE(subtract, real_bits(a - b)),
-    REAL_RULE(multiply, real_bits(a* b)),
-    REAL_RULE(divide, real_bits(a / b)),
-    REAL_RULE(power, real_bits(std::pow(a, b))),
-    REAL_RULE(minimum, real_bits(std::min(a, b))),
-    REAL_RULE(maximum, real_bits(std::max(a, b))),
-    REAL_RULE(negative, real_bits(-a)),
-    REAL_RULE(abs, real_bits(std::abs(a))),
-    REAL_RULE(floor, real_bits(std::floor(a))),
-    REAL_RULE(ceil, real_bits(std::ceil(a))),
-    REAL_RULE(sqrt, real_bits(std::sqrt(a))),
-    REAL_RULE(round_to_f16, real_bits(ov::float16(a))),
-    REAL_RULE(round_to_bf16, real_bits(ov::bfloat16(a))),
-    REAL_RULE(equal, a == b),
-    REAL_RULE(less, a < b),
-    REAL_RULE(greater, a > b),
-    REAL_RULE(to_integer, std::isnan(a) ? 0 : int64_t(std::clamp(a, -0x1p62, 0x1p62))),
-};
-#undef REAL_RULE
-
 const HostFunction to_real{"to_real", [](int64_t x, int64_t) { return real_bits(x); }};
 const HostFunction to_single{
     "to_single", [](int64_t x, int64_t) { return real_bits(float(real_from_bits(x))); }};
@@ -90,26 +28,24 @@ std::optional<Expr> in_type(const Expr& x, Type type) {
     return type.size() >= 4 ? std::optional(x) : std::nullopt;
 }
 
-std::optional<Expr> apply(const std::string& name, Args args, Type from, Type to) {
-    if (name == expression::select)
+std::optional<Expr> apply(Scalar op, Args args, Type from, Type to) {
+    if (op == Scalar::Select)
         return choose(args[0], args[1], args[2]);
     if (!from.is_real() && to.is_real()) {
         args[0] = call(to_real, args[0]);
         from = to;
     }
-    if (from.is_real()) {
-        const auto rule = real_rules.find(name);
-        if (rule == real_rules.end() || (name == expression::convert && !to.is_real()))
-            return std::nullopt;
-        Expr result = call(rule->second, args[0], args.back());
-        if (name == expression::to_integer && to == element::i32)
-            result = clamp(result, INT32_MIN, INT32_MAX);
-        return in_type(result, to);
-    }
-    if (name == expression::convert)
-        return in_type(args[0], to);
-    const auto rule = integer_rules.find(name);
-    return rule == integer_rules.end() ? std::nullopt : in_type(rule->second(args), to);
+    const ScalarInfo& rules = info(op);
+    if (!from.is_real())
+        return rules.on_integers ? in_type(rules.on_integers(args[0], args.back()), to)
+                                 : std::nullopt;
+    if (!rules.on_reals.apply || (op == Scalar::Convert && !to.is_real()))
+        return std::nullopt;
+    const Expr result = call(rules.on_reals, args[0], args.back());
+    return in_type(op == Scalar::ToInteger && to == element::i32
+                       ? clamp(result, INT32_MIN, INT32_MAX)
+                       : result,
+                   to);
 }
 
 template <class T> T load(const void* data, size_t position) {
@@ -248,7 +184,7 @@ std::optional<Expr> HostValues::compute(Value v, const Coordinates& at) {
         args.push_back(*value);
     }
     if (!gathered)
-        return apply(v.as<Map>()->expression, args, v.input(0).type(), v.type());
+        return apply(v.as<Map>()->op, args, v.input(0).type(), v.type());
     Coordinates source = substitute(gathered->at, at);
     for (size_t k = 0; k < args.size(); ++k) {
         const Expr& extent = v.input(0).dim(gathered->axes[k]);
@@ -264,19 +200,15 @@ std::optional<Expr> HostValues::reduction(Value v, const Reduce& op, Coordinates
     const auto total = count(reduced).constant();
     if (!total || *total > most_elements)
         return std::nullopt;
-    const char* names[] = {expression::add, expression::multiply, expression::maximum,
-                           expression::minimum};
-    if (*total == 0 && !v.type().is_real() &&
-        (op.kind == Reduce::Sum || op.kind == Reduce::Product))
-        return Expr(op.kind == Reduce::Product);
+    if (*total == 0 && !v.type().is_real() && op.sums_or_multiplies())
+        return int64_t(op.kind.identity);
     std::optional<Expr> result;
     for (int64_t k = 0; k < *total; ++k) {
         const Coordinates inner = unflatten(k, reduced);
         for (size_t j = 0; j < inner.size(); ++j)
             at[op.axes[j]] = inner[j];
         const auto next = element(v.input(0), at);
-        result =
-            next && result ? apply(names[op.kind], {*result, *next}, v.type(), v.type()) : next;
+        result = next && result ? apply(op.kind.op, {*result, *next}, v.type(), v.type()) : next;
         if (!result)
             break;
     }

@@ -1,6 +1,7 @@
 #include "ir/plain.hpp"
 
 #include "ir/arithmetic.hpp"
+#include "ir/bits.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -77,18 +78,27 @@ Axes mode_positions(const std::vector<int32_t>& modes, const std::vector<int32_t
     return axes;
 }
 
-Value plain_form(Value product) {
-    if (const auto* contraction = product.as<Contraction>())
-        return plain_contraction(product, *contraction);
-    const auto* convolution = product.as<Convolution>();
-    const Epilogue& epilogue = convolution ? convolution->epilogue : product.as<MatMul>()->epilogue;
-    Value result = convolution ? plain_convolution(product, *convolution) : plain_matmul(product);
-    for (Value addend : part(product->inputs, 2))
-        result = result + addend;
-    if (epilogue.activation == Epilogue::None)
-        return result;
-    return map(epilogue.activation == Epilogue::Relu ? expression::relu : expression::gelu_tanh,
-               {result});
+Value unpacked(Value weights, const std::function<Value(Value)>& select) {
+    const auto& [packing, group] = *weights.as<Dequantize>();
+    const Dims& dims = weights.dims();
+    const auto spread = [&, group = group](Dequantize::Operand k) {
+        return select(
+            reshape(broadcast(unsqueeze(weights.input(k), {2}), grouped(dims, group)), dims));
+    };
+    Value codes =
+        select(unpack_bits(map(Scalar::Unpack, {weights.input(Dequantize::Bytes)}), dims, packing));
+    if (weights->inputs.size() > Dequantize::Table)
+        codes = look_up(weights.input(Dequantize::Table), codes);
+    return map("(f32($0) - f32($1)) * f32($2)",
+               {codes, spread(Dequantize::ZeroPoints), spread(Dequantize::Scales)}, element::f32);
+}
+
+Value plain_form(Value v) {
+    if (v.as<Dequantize>())
+        return unpacked(v, [](Value ingredient) { return ingredient; });
+    if (const auto* contraction = v.as<Contraction>())
+        return plain_contraction(v, *contraction);
+    return v.as<Convolution>() ? plain_convolution(v, *v.as<Convolution>()) : plain_matmul(v);
 }
 
 } // namespace ov::nvidia_gpu

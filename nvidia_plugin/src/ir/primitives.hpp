@@ -2,11 +2,11 @@
 // result's axes as indices 0, 1, ….
 #pragma once
 
+#include <cmath>
 #include <openvino/core/type/element_type.hpp>
-#include <string>
-#include <tuple>
 #include <variant>
 
+#include "ir/scalars.hpp"
 #include "symbolic/shape.hpp"
 
 namespace ov::nvidia_gpu {
@@ -38,12 +38,6 @@ struct Formula {
     auto fields() const { return std::tie(value); }
 };
 
-/// A CUDA expression over $0, $1, …, the elements of inputs that have the result's shape.
-struct Map {
-    std::string expression;
-    auto fields() const { return std::tie(expression); }
-};
-
 /// The input, read at other coordinates.
 struct View {
     Coordinates at;
@@ -67,36 +61,60 @@ struct Gather {
 
 /// Combines the elements along `axes`, which stay in the shape with extent 1.
 struct Reduce {
-    enum Kind { Sum, Product, Max, Min } kind;
-    Axes axes;
-    auto fields() const { return std::tie(kind, axes); }
-};
+    struct Kind {
+        /// The name in kernels/core/reduce.cuh.
+        const char* name;
+        Scalar op;
+        double identity;
+        auto fields() const { return std::tie(op); }
+    };
+    static constexpr Kind Sum{"Sum", Scalar::Add, 0}, Product{"Product", Scalar::Multiply, 1},
+        Max{"Max", Scalar::Maximum, -INFINITY}, Min{"Min", Scalar::Minimum, INFINITY};
 
-/// What a library call applies to its product. The bias, then the residual, follow its inputs.
-struct Epilogue {
-    bool bias = false;
-    bool residual = false;
-    enum Activation { None, Relu, Gelu } activation = None;
-    auto fields() const { return std::tie(bias, residual, activation); }
+    Kind kind;
+    Axes axes;
+    bool sums_or_multiplies() const { return std::isfinite(kind.identity); }
+    auto fields() const { return std::tie(kind, axes); }
 };
 
 /// [..., M, K] times [N, K], or times [..., N, K] with the same batch axes.
 struct MatMul {
-    Epilogue epilogue;
-    auto fields() const { return std::tie(epilogue); }
+    auto fields() const { return std::tie(); }
 };
 
-/// A stretch of the last axis of a `Shared` block of memory, which a node writes to instead of
-/// memory of its own.
-struct Home {
+/// Integers that share bytes. The first element takes the lowest bits of a byte, except that single
+/// bits start at the highest.
+struct Packing {
+    int bits;
+    bool is_signed;
+
+    auto fields() const { return std::tie(bits, is_signed); }
+    bool operator==(const Packing& other) const { return fields() == other.fields(); }
+    int per_byte() const { return 8 / bits; }
+    Expr bytes(const Dims& dims) const { return ceil_div(count(dims), per_byte()); }
+    Type element_type() const { return is_signed ? element::i8 : element::u8; }
+};
+
+/// Weights that stay compressed: (code - zero point) * scale, where `group` neighbours in a row
+/// share the last two. Those are [row, group], with extent 1 where they repeat. With a table, a
+/// code stands for its f32 there.
+struct Dequantize {
+    enum Operand { Bytes, Scales, ZeroPoints, Table };
+    Packing packing;
+    int64_t group;
+    auto fields() const { return std::tie(packing, group); }
+};
+
+/// A stretch of the last axis of a `ConcatBuffer`, which a node takes as its memory.
+struct BufferSlice {
     size_t slot;
     Expr offset;
     Expr width;
     auto fields() const { return std::tie(slot, offset, width); }
 };
 
-/// A block of memory, once its inputs have written to their homes in it.
-struct Shared {
+/// A block of memory, once its inputs have written to their slices of it.
+struct ConcatBuffer {
     size_t slot;
     auto fields() const { return std::tie(slot); }
 };
@@ -115,9 +133,14 @@ struct Convolution {
     Window window;
     int64_t groups;
     bool transposed = false;
-    Epilogue epilogue = {};
-    std::optional<Home> home = {};
-    auto fields() const { return std::tie(window, groups, transposed, epilogue, home); }
+    auto fields() const { return std::tie(window, groups, transposed); }
+};
+
+/// What one step computes. Its inputs are a matmul or a convolution, and then the maps of its
+/// epilogue in order. Nothing else reads them, and the last gives the result.
+struct Fusion {
+    std::optional<BufferSlice> place = {};
+    auto fields() const { return std::tie(place); }
 };
 
 /// softmax(Q Kᵀ scale + mask) V, over inputs [batch, head, position, feature] and an optional
@@ -143,7 +166,7 @@ struct Contraction {
 /// A hand-written kernel. It is called as function(result, inputs..., scratch, numbers..., pass)
 /// with dense tensors of their declared types, `scratch` as a void* if there is any, the numbers
 /// as i64, and the pass as an i64 if `passes` is not the constant 1.
-struct Routine {
+struct CustomCall {
     /// The file in kernels/ that defines the function.
     std::string header;
     std::string function;
@@ -160,11 +183,10 @@ struct Routine {
     }
 };
 
-/// The memory of one of `Graph::caches`, before or after its `Append`.
-struct Cache {
+/// The memory of one of `Graph::caches`, before or, with that as its input, after its `Append`.
+struct KvCache {
     size_t slot;
-    bool appended;
-    auto fields() const { return std::tie(slot, appended); }
+    auto fields() const { return std::tie(slot); }
 };
 
 /// Writes its input into a cache, after the entries that are there.
@@ -174,7 +196,7 @@ struct Append {
 };
 
 /// Ends a segment: the host reads the inputs, and then knows the shapes of what follows.
-struct Break {
+struct HostSync {
     size_t segment;
     auto fields() const { return std::tie(segment); }
 };
@@ -182,53 +204,13 @@ struct Break {
 /// Writes its input densely to memory.
 struct Store {
     Type storage;
-    std::optional<Home> home = {};
-    auto fields() const { return std::tie(storage, home); }
+    std::optional<BufferSlice> place = {};
+    auto fields() const { return std::tie(storage, place); }
 };
 
 using Primitive =
     std::variant<Input, Constant, Literal, Formula, Map, View, Piecewise, Gather, Reduce, MatMul,
-                 Convolution, Attention, Contraction, Routine, Shared, Cache, Append, Break, Store>;
-
-/// The expressions that passes and shape arithmetic recognise.
-namespace expression {
-constexpr auto convert = "$0";
-/// The same, but never folded into the weights: what follows it is computed in every inference.
-constexpr auto unpack = "($0)";
-constexpr auto add = "add($0, $1)";
-constexpr auto subtract = "subtract($0, $1)";
-constexpr auto multiply = "multiply($0, $1)";
-constexpr auto divide = "divide($0, $1)";
-constexpr auto floor_divide = "floor_divide($0, $1)";
-constexpr auto floor_mod = "floor_mod($0, $1)";
-constexpr auto mod = "truncated_mod($0, $1)";
-constexpr auto minimum = "minimum($0, $1)";
-constexpr auto maximum = "maximum($0, $1)";
-constexpr auto negative = "negate($0)";
-constexpr auto abs = "absolute($0)";
-constexpr auto equal = "$0 == $1";
-constexpr auto not_equal = "$0 != $1";
-constexpr auto less = "$0 < $1";
-constexpr auto less_equal = "$0 <= $1";
-constexpr auto greater = "$0 > $1";
-constexpr auto greater_equal = "$0 >= $1";
-constexpr auto logical_and = "$0 && $1";
-constexpr auto logical_or = "$0 || $1";
-constexpr auto logical_not = "!$0";
-constexpr auto select = "$0 ? $1 : $2";
-constexpr auto to_integer = "to_integer<$T>($0)";
-constexpr auto floor = "floor(real($0))";
-constexpr auto ceil = "ceil(real($0))";
-constexpr auto sqrt = "sqrt(real($0))";
-constexpr auto power = "power($0, $1)";
-constexpr auto exp = "exp(real($0))";
-constexpr auto erf = "erf(real($0))";
-constexpr auto tanh = "tanh(real($0))";
-constexpr auto relu = "maximum($0, $T(0))";
-constexpr auto gelu_erf = "gelu_erf($0)";
-constexpr auto gelu_tanh = "gelu_tanh($0)";
-constexpr auto round_to_f16 = "widen(narrow<f16>($0))";
-constexpr auto round_to_bf16 = "widen(narrow<bf16>($0))";
-} // namespace expression
+                 Dequantize, Fusion, Convolution, Attention, Contraction, CustomCall, ConcatBuffer,
+                 KvCache, Append, HostSync, Store>;
 
 } // namespace ov::nvidia_gpu

@@ -8,16 +8,13 @@ namespace {
 /// Gives nothing for a node that follows its inputs.
 std::optional<bool> wide_by_itself(Value v) {
     const auto* reduction = v.as<Reduce>();
-    if (!v.type().is_real() ||
-        (reduction && (reduction->kind == Reduce::Sum || reduction->kind == Reduce::Product)))
-        return true;
-    // What a norm or a softmax sums is far larger than what it was made from.
-    if (v.is_map(expression::exp) || v.is_map(expression::power) ||
-        (v.is_map(expression::multiply) && v.input(0) == v.input(1)))
+    const bool squares = v.is_map(Scalar::Multiply) && v.input(0) == v.input(1);
+    if (!v.type().is_real() || (reduction && reduction->sums_or_multiplies()) || squares ||
+        (v.as<Map>() && info(v.as<Map>()->op).range == ScalarInfo::Wide))
         return true;
     if (v.as<Constant>())
         return typical_count(v.dims()) <= small_constant;
-    if (is_given(v) || v.as<Append>() || is_opaque(v))
+    if (is_given(v) || v.as<Append>() || v.as<Dequantize>() || is_opaque(v))
         return false;
     return std::nullopt;
 }
@@ -35,7 +32,7 @@ Type Storage::of(Value v) const {
     v = base_of(v);
     if (const auto* store = v.as<Store>())
         return store->storage;
-    if (v.as<Input>() || v.as<Constant>() || v.as<Routine>() || !v.type().is_real() ||
+    if (v.as<Input>() || v.as<Constant>() || v.as<CustomCall>() || !v.type().is_real() ||
         v.type() == element::f64)
         return v.type();
     return stays_wide(v) ? element::f32 : precision_.stored(v.type());

@@ -46,13 +46,13 @@ std::optional<Strided> strided(Value v) {
 
 Destination destination_of(Value v) {
     if (const auto* append = v.as<Append>()) {
-        const Caches& caches = v.graph().caches;
+        const KvCaches& caches = v.graph().caches;
         return {caches.list[append->slot].dims, caches.list[append->slot].axis, caches.past};
     }
-    const auto home = home_of(v->op);
-    if (!home)
+    const auto place = slice_of(v->op);
+    if (!place)
         return {v.dims()};
-    return {join(part(v.dims(), 0, v.rank() - 1), {home->width}), v.rank() - 1, home->offset};
+    return {join(part(v.dims(), 0, v.rank() - 1), {place->width}), v.rank() - 1, place->offset};
 }
 
 bool is_dense(Value v) {

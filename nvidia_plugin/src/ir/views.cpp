@@ -289,6 +289,13 @@ Value windows(Value x, const Window& window, const Dims& kernel, const Dims& out
     return view_or(x, dims, at, inside, filler);
 }
 
+void require_extents(Value v, const Dims& expected, const std::string& name) {
+    for (size_t k = 0; k < expected.size(); ++k)
+        v.graph().require(equal(v.dim(k), expected[k]),
+                          "an extent of the " + name + " is {} and not {}",
+                          {v.dim(k), expected[k]});
+}
+
 std::optional<Axes> memory_order(const Values& values) {
     for (Value v : values)
         if (const auto order = transposition(v); order && !v->constant)

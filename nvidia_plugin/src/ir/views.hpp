@@ -58,6 +58,9 @@ Value gather(Value x, const Dims& dims, Coordinates at, const Axes& axes, const 
 /// The windows of channels-last data: [N, output..., kernel..., C].
 Value windows(Value x, const Window& window, const Dims& kernel, const Dims& output, Value filler);
 
+/// Requires that the first axes of `v` have these extents. `name` says what it is.
+void require_extents(Value v, const Dims& expected, const std::string& name);
+
 /// If one of these is a transposed tensor, the order of axes that undoes that. Working in that
 /// order keeps the data between convolutions channels-last.
 std::optional<Axes> memory_order(const Values& values);

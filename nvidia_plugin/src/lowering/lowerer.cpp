@@ -24,7 +24,7 @@ std::string in_body(const ov::Node& node, const std::string& reason) {
 
 /// What can be told without shapes: the types, and that the table has a row.
 void check_kind(const ov::Node& node) {
-    if (is_operation(&node) && !find_row(node))
+    if (is_operation(&node) && !find_row(node.get_type_info()))
         throw Unsupported("");
     for (const auto& output : node.outputs())
         value_type(output.get_element_type());
@@ -103,7 +103,7 @@ void Lowerer::lower_operation(ov::Node& node, Known& known) {
     graph->layers.push_back({node.get_friendly_name(), node.get_type_name()});
     const Op op(node, inputs, *this);
     const Value cached = variables ? variables->update_cache(op) : Value();
-    const Values results = cached ? Values{cached} : find_row(node)->lowering(op);
+    const Values results = cached ? Values{cached} : find_row(node.get_type_info())->lowering(op);
     for (const auto& output : node.outputs())
         known[output] = with_declared_extents(results.at(output.get_index()), output);
 }
@@ -170,7 +170,7 @@ std::vector<Expr> Lowerer::symbolic(Value v) {
         throw NeedsValue{total};
     const auto [entry, is_new] = measured_.try_emplace(v);
     if (is_new) {
-        graph->add_break({v}, std::nullopt);
+        graph->add_host_sync({v}, std::nullopt);
         const Value read = graph->add_input(v.type(), v.dims());
         for (int64_t k = 0; k < total.constant_term(); ++k)
             entry->second.push_back(input_element(read, k));

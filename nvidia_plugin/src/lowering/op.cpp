@@ -46,8 +46,10 @@ Op::Op(ov::Node& node, Values inputs, Lowerer& lowerer)
     node.visit_attributes(reader);
 }
 
-int Op::version() const {
-    return std::atoi(node.get_type_info().version_id + std::strlen("opset"));
+int opset_of(const ov::NodeTypeInfo& operation) {
+    int number = 0;
+    std::sscanf(operation.get_version().c_str(), "opset%d", &number);
+    return number;
 }
 
 Type Op::output_type(size_t k) const { return value_type(node.get_output_element_type(k)); }

@@ -18,6 +18,9 @@ struct NeedsValue {
     Expr value;
 };
 
+/// 0 for an operation of no opset.
+int opset_of(const ov::NodeTypeInfo& operation);
+
 class Lowerer;
 
 class Op {
@@ -27,7 +30,7 @@ public:
     Value operator[](size_t k) const { return inputs.at(k); }
     bool has(size_t k) const { return k < inputs.size(); }
     /// The opset that introduced this version of the operation.
-    int version() const;
+    int version() const { return opset_of(node.get_type_info()); }
     Type output_type(size_t k = 0) const;
 
     // Attributes, by their names in an IR. Those of an enumeration are in lower case.

@@ -11,8 +11,10 @@ public:
     template <class Function> Lowering(Function function) {
         lower_ = [function](const Op& op) { return Values{function(op)}; };
     }
-    /// An elementwise operation is just its expression.
-    Lowering(const char* expression);
+    /// An elementwise operation is just its map.
+    Lowering(Map elementwise);
+    Lowering(Scalar op) : Lowering(Map(op)) {}
+    Lowering(const char* text) : Lowering(Map(text)) {}
 
     Values operator()(const Op& op) const { return lower_(op); }
 
@@ -36,10 +38,7 @@ struct RowGroup {
     explicit RowGroup(const Rows& rows);
 };
 
-/// In the order of their names.
-const Rows& all_rows();
-
 /// Null for an operation that has no row.
-const Row* find_row(const ov::Node& node);
+const Row* find_row(const ov::NodeTypeInfo& operation);
 
 } // namespace ov::nvidia_gpu

@@ -48,7 +48,7 @@ Variables::Variables(const ov::Model& model, Lowerer& lowerer, bool find_caches)
     for (const auto& node : model.get_ops())
         if (ov::is_type<ov::op::util::ReadValueBase>(node))
             reads[variable_id(*node)] = node.get();
-    Caches& caches = graph_.caches;
+    KvCaches& caches = graph_.caches;
     for (const auto& declared : model.get_variables()) {
         const size_t position = variables_.size();
         const ov::Node* read = reads[declared->get_info().variable_id];
@@ -143,13 +143,13 @@ Value Variables::read(const Op& op) {
 
 /// The runtime has applied the Gather before the graph runs, so this is its result already.
 Value Variables::read_cache(const Op& op, const Variable& variable) {
-    Caches& caches = graph_.caches;
-    CacheLayout& layout = caches.list[variable.slot];
+    KvCaches& caches = graph_.caches;
+    KvCacheLayout& layout = caches.list[variable.slot];
     layout.dims = op[0].dims();
     if (caches.order_input)
         layout.dims[0] = graph_.segments[0].inputs[*caches.order_input].dims[0];
     layout.dims[layout.axis] = caches.capacity;
-    const Value memory = graph_.add(Cache{variable.slot, false}, {}, layout.type, layout.dims);
+    const Value memory = graph_.add(KvCache{variable.slot}, {}, layout.type, layout.dims);
     return slice(memory, layout.axis, 0, caches.past);
 }
 
@@ -164,8 +164,8 @@ Value Variables::update_cache(const Op& op) {
 }
 
 Value Variables::append(const Op& op, const Variable& variable) {
-    Caches& caches = graph_.caches;
-    CacheLayout& layout = caches.list[variable.slot];
+    KvCaches& caches = graph_.caches;
+    KvCacheLayout& layout = caches.list[variable.slot];
     const Value entries = op[1];
     const Expr& added = entries.dim(layout.axis);
     // The runtime makes room before the graph runs, when it knows only the inputs' shapes.
@@ -191,7 +191,8 @@ Value Variables::append(const Op& op, const Variable& variable) {
     graph_.require(equal(first, added), "one cache grows by {} and another by {}", {first, added});
 
     layout.append = graph_.add(Append{variable.slot}, {entries}, layout.type, entries.dims());
-    const Value memory = graph_.add(Cache{variable.slot, true}, {}, layout.type, layout.dims);
+    const Value memory =
+        graph_.add(KvCache{variable.slot}, {layout.append}, layout.type, layout.dims);
     return slice(memory, layout.axis, 0, caches.past + first);
 }
 

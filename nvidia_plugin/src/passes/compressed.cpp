@@ -1,6 +1,7 @@
 #include "passes/compressed.hpp"
 
 #include "ir/arithmetic.hpp"
+#include "ir/plain.hpp"
 #include "ir/storage.hpp"
 #include "ir/strided.hpp"
 
@@ -27,15 +28,15 @@ bool is_everywhere(Value v, double x) {
 }
 
 bool is_conversion(Value v) {
-    return v.is_map(expression::convert) || v.is_map(expression::unpack) ||
-           v.is_map(expression::round_to_f16) || v.is_map(expression::round_to_bf16);
+    return v.is_map(Scalar::Convert) || v.is_map(Scalar::Unpack) || v.is_map(Scalar::RoundToF16) ||
+           v.is_map(Scalar::RoundToBf16);
 }
 
 std::optional<Affine> parse(Value v);
 
 std::optional<Affine> parse_arithmetic(Value v) {
-    const bool subtracts = v.is_map(expression::subtract);
-    const bool multiplies = v.is_map(expression::multiply) && v.type().is_real();
+    const bool subtracts = v.is_map(Scalar::Subtract);
+    const bool multiplies = v.is_map(Scalar::Multiply) && v.type().is_real();
     if (!subtracts && !multiplies)
         return std::nullopt;
     // Scales may be codes too, but they repeat.
@@ -111,11 +112,6 @@ bool depends_on(Value v, const Coordinates& at, int index) {
     return pieces && any_uses(substitute(pieces->conditions, at));
 }
 
-/// [row, group, member]
-Dims grouped(const Dims& dims, int64_t group) {
-    return {count(part(dims, 0, dims.size() - 1)), dims.back() / group, group};
-}
-
 bool varies_along(Value v, size_t axis) { return depends_on(v, indices(v.dims()), axis); }
 
 std::optional<std::pair<Affine, Compression>> analyse(Value weights) {
@@ -177,32 +173,20 @@ std::optional<Compression> compression_of(Value weights) {
     return found ? std::optional(found->second) : std::nullopt;
 }
 
-std::optional<CompressedWeights> CompressedWeights::find(Value weights) {
+Value as_compressed(Value weights) {
     const auto found = analyse(weights);
     if (!found)
-        return std::nullopt;
+        return {};
     const auto& [form, format] = *found;
+    Graph& graph = weights.graph();
     const Value bytes = pack_bits(form.codes, format.packing);
-    Value table = format.table;
-    if (table)
-        table = stored(look_up(table, iota(weights.graph(), {1 << format.packing.bits}, 0)),
-                       element::f32);
-    return CompressedWeights{format,
-                             weights.dims(),
-                             stored(bytes, bytes.type()),
-                             one_for_each_group(form.scales, format.group),
-                             one_for_each_group(form.zero_points, format.group),
-                             table};
-}
-
-Value CompressedWeights::unpacked(const std::function<Value(Value)>& select) const {
-    const auto spread = [&](Value v) {
-        return select(reshape(broadcast(unsqueeze(v, {2}), grouped(dims, format.group)), dims));
-    };
-    const Value codes = select(unpack_bits(map(expression::unpack, {bytes}), dims, format.packing));
-    return map("(f32($0) - f32($1)) * f32($2)",
-               {table ? look_up(table, codes) : codes, spread(zero_points), spread(scales)},
-               element::f32);
+    Values inputs{stored(bytes, bytes.type()), one_for_each_group(form.scales, format.group),
+                  one_for_each_group(form.zero_points, format.group)};
+    if (format.table)
+        inputs.push_back(stored(look_up(format.table, iota(graph, {1 << format.packing.bits}, 0)),
+                                element::f32));
+    return graph.add(Dequantize{format.packing, format.group}, inputs, weights.type(),
+                     weights.dims());
 }
 
 } // namespace ov::nvidia_gpu

@@ -22,22 +22,7 @@ struct Compression {
 /// however they are rearranged. Their last axis is a row.
 std::optional<Compression> compression_of(Value weights);
 
-/// Such weights as the constants that lie in device memory. They are laid out when the model loads.
-class CompressedWeights {
-public:
-    static std::optional<CompressedWeights> find(Value weights);
-
-    /// The weights, computed in each inference. `select` rearranges each of their ingredients.
-    Value unpacked(const std::function<Value(Value)>& select) const;
-
-    Compression format;
-    Dims dims;
-    Value bytes;
-    /// [row, group], with extent 1 where they repeat.
-    Value scales;
-    Value zero_points;
-    /// An f32 for every code, or null.
-    Value table;
-};
+/// Such weights as a `Dequantize` of constants that are laid out when the model loads, or null.
+Value as_compressed(Value weights);
 
 } // namespace ov::nvidia_gpu

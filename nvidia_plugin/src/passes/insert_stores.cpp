@@ -2,17 +2,39 @@
 
 #include "ir/strided.hpp"
 #include "ir/views.hpp"
+#include "passes/epilogues.hpp"
 #include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
+bool suits_wide_loads(const std::optional<Matrices>& data) {
+    return data && data->row_major && divisible(data->offset, 8) &&
+           (data->leading == data->columns || divisible(data->leading, 8));
+}
+
 class Inserter {
 public:
-    explicit Inserter(const Precision& precision) : precision_(precision), storage_(precision) {}
+    Inserter(const Graph& graph, const Precision& precision)
+        : precision_(precision), storage_(precision) {
+        for (Value v : graph.live())
+            if (v.as<Fusion>())
+                for (size_t k = LibraryPart(v.input(0), part(v->inputs, 1), storage_).length; k > 0;
+                     --k)
+                    if (v.input(k).is_map(Scalar::Add))
+                        addends_[v.input(k)] = v.input(k).input(0) == v.input(k - 1);
+    }
 
     Value rule(Value old, Values inputs) {
-        if (is_opaque(old)) {
+        if (old.as<Fusion>() || old.as<Dequantize>())
+            return {};
+        if (const auto addend = addends_.find(old); addend != addends_.end()) {
+            // A library reads a bias or a residual densely, and in the type of its result.
+            Value& v = inputs[addend->second];
+            const Value dense = per_channel(v) ? per_channel(v) : v;
+            v = broadcast(in_memory(dense, precision_.stored(old.type()), is_dense(dense)),
+                          v.dims());
+        } else if (is_opaque(old)) {
             for (size_t k = 0; k < inputs.size(); ++k)
                 inputs[k] = operand(old, k, inputs[k]);
         } else if (!old->constant && !old.as<View>()) {
@@ -39,7 +61,7 @@ public:
 
 private:
     Value operand(Value user, size_t k, Value v) {
-        if (user.as<Routine>() || user.as<Break>())
+        if (user.as<CustomCall>() || user.as<HostSync>())
             return in_memory(v, v.type(), is_dense(v));
         const Type type = precision_.stored(user.type());
         if (user.as<Attention>() && k == 3) {
@@ -51,6 +73,10 @@ private:
             return in_memory(v, type, has_aligned_rows(v, divisible(v.dim(-1), 8) ? 8 : 1));
         if (const auto* op = user.as<Convolution>(); op && k == 0 && !op->transposed)
             return in_memory(v, type, bool(as_channel_slice(v)));
+        if (v.as<Dequantize>())
+            return v;
+        if (suits_own_kernel(user) != 0)
+            return in_memory(v, type, suits_wide_loads(as_matrices(v, true)));
         // Weights are laid out once with K contiguous, which is what tensor cores read.
         if (user.as<MatMul>() && k < 2 && !v->constant)
             return in_memory(v, type, bool(as_matrices(v, user.input(1).rank() == 2)));
@@ -70,12 +96,14 @@ private:
 
     Precision precision_;
     Storage storage_;
+    /// The additions that a library does, and which of their inputs is not the product.
+    ValueMap<size_t> addends_;
 };
 
 } // namespace
 
 void insert_stores(Graph& graph, const Precision& precision) {
-    Inserter inserter(precision);
+    Inserter inserter(graph, precision);
     graph.rewrite([&](Value old, const Values& inputs) { return inserter.rule(old, inputs); });
     for (auto& [value, dims] : graph.outputs)
         value = inserter.in_memory(value, value.type(), is_dense(value));

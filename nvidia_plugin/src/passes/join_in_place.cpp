@@ -1,6 +1,7 @@
 // A concatenation of channels that a convolution reads needs no copy: cuDNN and our kernels can
 // write each part straight into its place, and read it from there.
 #include "ir/views.hpp"
+#include "passes/epilogues.hpp"
 #include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
@@ -26,9 +27,17 @@ class Joiner {
 public:
     Joiner(Graph& graph, const Precision& precision)
         : graph_(graph), precision_(precision), users_(graph.users()) {
+        const Storage storage(precision);
+        for (Value v : graph.live())
+            if (anchor_of(v).as<Convolution>() && v.as<Fusion>())
+                if (const Value residual =
+                        LibraryPart(v.input(0), part(v->inputs, 1), storage).residual) {
+                    residuals_.insert(residual);
+                    with_residual_.insert(v);
+                }
         size_t segment_start = 0;
         for (Value v : graph.live())
-            if (v.as<Break>())
+            if (v.as<HostSync>())
                 segment_start = v->id;
             else if (joins_channels(v))
                 plan(v, segment_start);
@@ -40,60 +49,57 @@ public:
         if (const auto slot = slots_.find(old); slot != slots_.end()) {
             Values writers;
             for (size_t k = 0; k < inputs.size(); ++k) {
-                const Home home = home_for(old, k);
+                const BufferSlice place = slice_for(old, k);
                 const auto early = early_.find(old.input(k));
                 const bool written =
-                    early != early_.end() && early->second.fields() == home.fields();
-                writers.push_back(written ? base_of(inputs[k]).input(0) : store(inputs[k], home));
+                    early != early_.end() && early->second.fields() == place.fields();
+                writers.push_back(written ? base_of(inputs[k]).input(0) : store(inputs[k], place));
             }
-            return graph_.add(Shared{slot->second}, writers, old.type(), old.dims());
+            return graph_.add(ConcatBuffer{slot->second}, writers, old.type(), old.dims());
         }
         const auto early = early_.find(old);
         if (early == early_.end())
             return {};
-        const Home& home = early->second;
+        const BufferSlice& place = early->second;
         Value writer;
         if (writes_anywhere(old)) {
-            Convolution op = *old.as<Convolution>();
-            op.home = home;
-            writer = graph_.add(op, inputs, old.type(), old.dims());
+            const Values members =
+                old.as<Fusion>() ? inputs
+                                 : Values{graph_.add(old->op, inputs, old.type(), old.dims())};
+            writer = graph_.add(Fusion{place}, members, old.type(), old.dims());
         } else {
             writer = store(old.as<View>() ? view(inputs[0], old.dims(), old.as<View>()->at)
                                           : graph_.add(old->op, inputs, old.type(), old.dims()),
-                           home);
+                           place);
         }
         Dims whole = old.dims();
-        whole.back() = home.width;
-        return slice(graph_.add(Shared{home.slot}, {writer}, old.type(), whole), old.rank() - 1,
-                     home.offset, old.dim(-1));
+        whole.back() = place.width;
+        return slice(graph_.add(ConcatBuffer{place.slot}, {writer}, old.type(), whole),
+                     old.rank() - 1, place.offset, old.dim(-1));
     }
 
 private:
     /// cuDNN's engines take a residual only in the layout of the result.
-    static bool writes_anywhere(Value v) {
-        const auto* op = v.as<Convolution>();
-        return op && !op->transposed && !op->epilogue.residual;
-    }
-
-    bool is_read_by_convolution(Value v, size_t operand) const {
-        const Values& users = users_.at(v);
-        return std::any_of(users.begin(), users.end(), [&](Value user) {
-            return user.as<Convolution>() && user->inputs.size() > operand &&
-                   user.input(operand) == v;
-        });
+    bool writes_anywhere(Value v) const {
+        const auto* op = anchor_of(v).as<Convolution>();
+        return op && !op->transposed && !with_residual_.count(v);
     }
 
     /// A part is written early, where it is made, if it would reach memory there anyway.
     void plan(Value joined, size_t segment_start) {
-        if (!is_read_by_convolution(joined, 0))
+        const Values& users = users_.at(joined);
+        if (std::none_of(users.begin(), users.end(), [&](Value user) {
+                return user.as<Convolution>() && user.input(0) == joined;
+            }))
             return;
         slots_[joined] = slot_count_++;
         bool any = false;
         for (size_t k = 0; k < joined->inputs.size(); ++k) {
             const Value piece = joined.input(k);
             // A library call may not write to the block of memory that it reads.
+            const Values& operands = anchor_of(piece)->inputs;
             const bool reads_sibling =
-                std::any_of(piece->inputs.begin(), piece->inputs.end(), [&](Value operand) {
+                std::any_of(operands.begin(), operands.end(), [&](Value operand) {
                     return contains(joined->inputs, operand) ||
                            contains(joined->inputs, base_of(operand));
                 });
@@ -101,29 +107,30 @@ private:
                 is_opaque(piece) ? writes_anywhere(piece) && !reads_sibling
                                  : users_.at(piece).size() > 1 && !is_given(base_of(piece));
             if (stored_anyway && !piece->constant && piece->id > segment_start &&
-                !slots_.count(piece) && !is_read_by_convolution(piece, 3))
-                any |= early_.emplace(piece, home_for(joined, k)).second;
+                !slots_.count(piece) && !residuals_.count(piece))
+                any |= early_.emplace(piece, slice_for(joined, k)).second;
         }
         if (!any)
             slots_.erase(joined);
     }
 
-    Home home_for(Value joined, size_t piece) const {
+    BufferSlice slice_for(Value joined, size_t piece) const {
         Expr offset = 0;
         for (size_t k = 0; k < piece; ++k)
             offset = offset + joined.input(k).dim(-1);
         return {slots_.at(joined), offset, joined.dim(-1)};
     }
 
-    Value store(Value v, const Home& home) {
-        return graph_.add(Store{precision_.stored(v.type()), home}, {v}, v.type(), v.dims());
+    Value store(Value v, const BufferSlice& place) {
+        return graph_.add(Store{precision_.stored(v.type()), place}, {v}, v.type(), v.dims());
     }
 
     Graph& graph_;
     const Precision& precision_;
     const ValueMap<Values> users_;
+    ValueSet residuals_, with_residual_;
     ValueMap<size_t> slots_;
-    ValueMap<Home> early_;
+    ValueMap<BufferSlice> early_;
     size_t slot_count_ = 0;
 };
 

@@ -1,64 +1,73 @@
-#include "ir/views.hpp"
+#include "ir/arithmetic.hpp"
 #include "passes/compressed.hpp"
+#include "passes/epilogues.hpp"
 #include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
-/// Widths that are multiples of 8 keep every slice of the merged result aligned.
-bool can_merge(Value v) {
-    const auto* op = v.as<MatMul>();
-    return op && !op->epilogue.residual && !op->epilogue.activation && v.input(1).rank() == 2 &&
-           v.input(1)->constant && divisible(v.dim(-1), 8);
+/// A matmul, and its bias if it has one.
+struct Sibling {
+    Value product;
+    Value bias;
+    Value result;
+};
+
+Value merged(const std::vector<Sibling>& family, Value data) {
+    // The later siblings' weights are not rebuilt yet. Being constant, they serve as is.
+    Values weights, biases;
+    bool any_bias = false;
+    for (const auto& [product, bias, result] : family) {
+        absorb(product);
+        absorb(result);
+        any_bias |= bool(bias);
+        weights.push_back(product.input(1));
+        biases.push_back(bias ? bias : broadcast(literal_like(product, 0), {product.dim(-1)}));
+    }
+    const Value whole = matmul(data, concat(weights, 0));
+    return any_bias ? whole + concat(biases, 0) : whole;
 }
 
 } // namespace
 
-void merge_sibling_matmuls(Graph& graph) {
-    ValueSet outputs;
-    for (const Terminal& output : graph.outputs)
-        outputs.insert(output.value);
-    ValueMap<Values> siblings;
-    for (Value v : graph.live())
-        if (can_merge(v) && !outputs.count(v))
-            siblings[v.input(0)].push_back(v);
+void merge_sibling_matmuls(Graph& graph, const Precision& precision) {
+    const Storage storage(precision);
+    const auto users = graph.users();
+    ValueMap<std::vector<Sibling>> by_data;
+    ValueMap<Value> product_of;
+    for (const auto& [product, epilogue] : find_epilogues(graph, storage)) {
+        const LibraryPart fused(product, epilogue, storage);
+        // Widths that are multiples of 8 keep every slice of the merged result aligned.
+        if (product.as<MatMul>() && !fused.residual && !fused.activation &&
+            product.input(1)->constant && divisible(product.dim(-1), 8) &&
+            !contains(users.at(fused.result), fused.result)) {
+            by_data[product.input(0)].push_back({product, fused.bias, fused.result});
+            product_of[fused.result] = product;
+        }
+    }
 
-    ValueMap<Value> merged;
+    ValueMap<Value> wholes;
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
-        if (!can_merge(old))
+        const Value product = product_of[old];
+        if (!product)
             return {};
         // Weights that are compressed in different ways could only be joined unpacked.
-        const auto compression = compression_of(old.input(1));
-        Values family;
-        for (Value sibling : siblings[old.input(0)])
-            if (compression_of(sibling.input(1)) == compression)
+        const auto compression = compression_of(product.input(1));
+        std::vector<Sibling> family;
+        Expr start = 0;
+        for (const Sibling& sibling : by_data[product.input(0)])
+            if (compression_of(sibling.product.input(1)) == compression) {
                 family.push_back(sibling);
-        if (family.size() < 2 || !contains(family, old))
-            return {};
-        Value& whole = merged[family[0]];
-        if (!whole) {
-            // The later siblings' weights are not rebuilt yet. Being constant, they serve as is.
-            Values weights, biases;
-            bool any_bias = false;
-            for (Value sibling : family) {
-                absorb(sibling);
-                const bool has_bias = sibling.as<MatMul>()->epilogue.bias;
-                any_bias |= has_bias;
-                weights.push_back(sibling.input(1));
-                biases.push_back(has_bias ? sibling.input(2)
-                                          : broadcast(literal_like(old, 0), {sibling.dim(-1)}));
+                start = start + (sibling.product->id < product->id ? sibling.product.dim(-1) : 0);
             }
-            Values operands{inputs[0], concat(weights, 0)};
-            if (any_bias)
-                operands.push_back(concat(biases, 0));
-            Dims dims = old.dims();
-            dims.back() = operands[1].dim(0);
-            whole = graph.add(MatMul{{any_bias}}, operands, old.type(), dims);
+        if (family.size() < 2)
+            return {};
+        Value& whole = wholes[family[0].product];
+        if (!whole) {
+            whole = merged(family,
+                           old == product ? inputs[0] : inputs[old.input(0) != product].input(0));
             graph.current_origins.clear();
         }
-        Expr start = 0;
-        for (auto sibling = family.begin(); *sibling != old; ++sibling)
-            start = start + sibling->dim(-1);
         return slice(whole, old.rank() - 1, start, old.dim(-1));
     });
 }

@@ -20,8 +20,8 @@ public:
         Value outer = unwrap(probabilities);
         // PyTorch's exports turn the NaN of a fully masked row into zeros.
         const bool zero_when_masked =
-            outer.is_map(expression::select) && host_.uniform(outer.input(1)) == 0 &&
-            outer.input(0).is_map("$0 != $0") && outer.input(0).input(0) == outer.input(2);
+            outer.is_map(Scalar::Select) && host_.uniform(outer.input(1)) == 0 &&
+            outer.input(0).is_map(Scalar::IsNan) && outer.input(0).input(0) == outer.input(2);
         if (zero_when_masked)
             outer = unwrap(outer.input(2));
         const Value logits = softmax_input(regroups_batch(outer) ? unwrap(outer.input(0)) : outer);
@@ -82,10 +82,9 @@ private:
 
     /// Looks through broadcasts and changes of floating-point precision.
     Value unwrap(Value v) {
-        while (is_broadcast(v) ||
-               ((v.is_map(expression::convert) || v.is_map(expression::round_to_f16) ||
-                 v.is_map(expression::round_to_bf16)) &&
-                v.input(0).type().is_real())) {
+        while (is_broadcast(v) || ((v.is_map(Scalar::Convert) || v.is_map(Scalar::RoundToF16) ||
+                                    v.is_map(Scalar::RoundToBf16)) &&
+                                   v.input(0).type().is_real())) {
             v = v.input(0);
         }
         matched_.push_back(v);
@@ -95,25 +94,25 @@ private:
     static bool reduces_rows(Value v, Reduce::Kind kind, Value x) {
         const Value base = is_broadcast(v) ? v.input(0) : v;
         const auto* op = base.as<Reduce>();
-        return op && op->kind == kind && op->axes == Axes{x.rank() - 1} && base.input(0) == x;
+        return op && op->kind.op == kind.op && op->axes == Axes{x.rank() - 1} && base.input(0) == x;
     }
 
     static Value softmax_input(Value v) {
-        if (!v.is_map(expression::divide) || !v.input(0).is_map(expression::exp) ||
+        if (!v.is_map(Scalar::Divide) || !v.input(0).is_map(Scalar::Exp) ||
             !reduces_rows(v.input(1), Reduce::Sum, v.input(0)))
             return {};
         const Value shifted = v.input(0).input(0);
-        const bool stable = shifted.is_map(expression::subtract) &&
+        const bool stable = shifted.is_map(Scalar::Subtract) &&
                             reduces_rows(shifted.input(1), Reduce::Max, shifted.input(0));
         return stable ? shifted.input(0) : shifted;
     }
 
     /// The operand that a multiplication or division scales by one known number.
     std::optional<std::pair<Value, double>> scaling(Value v) {
-        if (v.is_map(expression::divide))
+        if (v.is_map(Scalar::Divide))
             if (const auto divisor = host_.uniform(v.input(1)))
                 return std::pair(v.input(0), 1 / *divisor);
-        if (v.is_map(expression::multiply))
+        if (v.is_map(Scalar::Multiply))
             for (size_t k : {0, 1})
                 if (const auto factor = host_.uniform(v.input(k)))
                     return std::pair(v.input(1 - k), *factor);
@@ -151,8 +150,7 @@ private:
         if (regroups_batch(v))
             return regrouped(match_scores(v.input(0), depth), v);
         // A floor under the masked scores, which the mask can carry as it swallows any score.
-        if (const auto floor =
-                v.is_map(expression::maximum) ? host_.uniform(v.input(1)) : std::nullopt;
+        if (const auto floor = v.is_map(Scalar::Maximum) ? host_.uniform(v.input(1)) : std::nullopt;
             floor && *floor < -1e30) {
             auto scores = match_scores(v.input(0), depth);
             if (scores && scores->mask)
@@ -169,10 +167,10 @@ private:
             return scores;
         }
         for (size_t k : {0, 1}) {
-            if (v.is_map(expression::add))
+            if (v.is_map(Scalar::Add))
                 if (const auto scores = match_scores(v.input(k), depth))
                     return with_mask(*scores, v.input(1 - k));
-            if (!v.is_map(expression::select))
+            if (!v.is_map(Scalar::Select))
                 continue;
             // Replacing a score equals adding to it only where the addend swallows any score.
             const auto filler = host_.uniform(v.input(2 - k));

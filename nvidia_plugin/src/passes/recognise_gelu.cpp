@@ -4,6 +4,7 @@
 
 #include "ir/arithmetic.hpp"
 #include "ir/host_values.hpp"
+#include "passes/epilogues.hpp"
 #include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
@@ -33,8 +34,9 @@ struct Expansion {
         constexpr int deepest = 6;
         if (const auto number = host.uniform(v))
             return Polynomial{{{0, 0}, *number}};
-        const bool is_x = v.as<MatMul>();
-        if (is_x || v.is_map(expression::erf) || v.is_map(expression::tanh)) {
+        const bool is_x = v.as<MatMul>() || (v.is_map(Scalar::Add) && v.input(0).as<MatMul>() &&
+                                             per_channel(v.input(1)));
+        if (is_x || v.is_map(Scalar::Erf) || v.is_map(Scalar::Tanh)) {
             Value& variable = is_x ? x : f;
             if (variable && variable != v)
                 return std::nullopt;
@@ -49,13 +51,13 @@ struct Expansion {
         if (!b)
             return std::nullopt;
         const auto number = host.uniform(v.input(1));
-        if (v.is_map(expression::multiply))
+        if (v.is_map(Scalar::Multiply))
             return times(*a, *b);
-        if (v.is_map(expression::divide) && number)
+        if (v.is_map(Scalar::Divide) && number)
             return times(*a, {{{0, 0}, 1 / *number}});
-        if (v.is_map(expression::power) && number == 3)
+        if (v.is_map(Scalar::Power) && number == 3)
             return times(*a, times(*a, *a));
-        if (!v.is_map(expression::add))
+        if (!v.is_map(Scalar::Add))
             return std::nullopt;
         for (const auto& [powers, coefficient] : *b)
             (*a)[powers] += coefficient;
@@ -72,13 +74,13 @@ struct Expansion {
 void recognise_gelu(Graph& graph) {
     HostValues host;
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
-        if (!old.is_map(expression::multiply) || !old.type().is_real())
+        if (!old.is_map(Scalar::Multiply) || !old.type().is_real())
             return {};
         const Value v = graph.add(old->op, inputs, old.type(), old.dims());
         Expansion expansion{host};
         if (!is_close(expansion.of(v), {{{1, 0}, 0.5}, {{1, 1}, 0.5}}))
             return v;
-        const bool erf = expansion.f.is_map(expression::erf);
+        const bool erf = expansion.f.is_map(Scalar::Erf);
         const double slope = std::sqrt(erf ? 0.5 : 2 / M_PI);
         Polynomial argument{{{1, 0}, slope}};
         if (!erf)
@@ -87,7 +89,7 @@ void recognise_gelu(Graph& graph) {
             return v;
         for (Value part : join(expansion.parts, {expansion.f}))
             absorb(part);
-        return map(erf ? expression::gelu_erf : expression::gelu_tanh, {expansion.x});
+        return map(erf ? Scalar::GeluErf : Scalar::GeluTanh, {expansion.x});
     });
 }
 

@@ -13,12 +13,12 @@ bool has_8_bits(Value v) {
         return known->bits >= INT8_MIN && known->bits <= UINT8_MAX;
     if (v.type().size() == 1)
         return true;
-    return (v.as<View>() || v.is_map(expression::convert)) && has_8_bits(v.input(0));
+    return (v.as<View>() || v.is_map(Scalar::Convert)) && has_8_bits(v.input(0));
 }
 
 bool is_quantized(Value v) {
     const Value base = base_of(v);
-    return has_8_bits(v) || (base.is_map(expression::subtract) && has_8_bits(base.input(0)) &&
+    return has_8_bits(v) || (base.is_map(Scalar::Subtract) && has_8_bits(base.input(0)) &&
                              has_8_bits(base.input(1)));
 }
 
@@ -26,9 +26,9 @@ bool is_quantized(Value v) {
 std::optional<std::pair<Value, Value>> quantized_operands(Value total) {
     const auto* op = total.as<Reduce>();
     const size_t rank = total.rank();
-    if (!op || op->kind != Reduce::Sum || rank < 3 || op->axes != Axes{rank - 1} ||
+    if (!op || op->kind.op != Scalar::Add || rank < 3 || op->axes != Axes{rank - 1} ||
         (total.type() != element::i32 && total.type() != element::i64) ||
-        !total.input(0).is_map(expression::multiply))
+        !total.input(0).is_map(Scalar::Multiply))
         return std::nullopt;
     const Value terms = total.input(0);
     const Value a = without_repeats(terms.input(0)), b = without_repeats(terms.input(1));
@@ -42,7 +42,7 @@ std::optional<std::pair<Value, Value>> quantized_operands(Value total) {
 
 void recognise_quantized_matmul(Graph& graph) {
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
-        if (!old.is_map(expression::convert) || old.type() != element::f32)
+        if (!old.is_map(Scalar::Convert) || old.type() != element::f32)
             return {};
         const Value total = base_of(inputs[0]);
         const auto operands = quantized_operands(total);

@@ -14,23 +14,24 @@ CompiledModel::CompiledModel(SavedModel source, const std::shared_ptr<const ov::
                      std::make_shared<ThreadPool>(source.config.streams()),
                      std::make_shared<ThreadPool>(1)),
       context(context), name_(source.model->get_friendly_name()), config_(source.config),
-      variables_(variables_of(*source.model)), engines_(std::move(source), context->device) {}
+      variables_(variables_of(*source.model)),
+      specializations_(std::move(source), context->device) {}
 
 std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
-    const cuda::MemoryAccount::Scope charged(engines_.account());
-    const std::shared_ptr<Engine> engine = engines_.for_inputs(call.inputs);
-    engine->workers.use([&](Worker& worker) { worker.infer(call); });
+    const cuda::MemoryAccount::Scope charged(specializations_.account());
+    const std::shared_ptr<Executable> executable = specializations_.for_inputs(call.inputs);
+    executable->streams.use([&](StreamContext& stream) { stream.infer(call); });
     std::vector<ov::ProfilingInfo> profile;
     if (!config_.profiling)
         return profile;
 
     const std::lock_guard lock(profile_mutex_);
-    if (std::exchange(profiled_, engine->program).lock() != engine->program) {
+    if (std::exchange(profiled_, executable->program).lock() != executable->program) {
         mean_microseconds_.assign(call.profile.size(), 0);
         profiled_runs_ = 0;
     }
     ++profiled_runs_;
-    for (const StepDescription& step : describe_steps(*engine->program)) {
+    for (const StepDescription& step : describe_steps(*executable->program)) {
         const Timing& timing = call.profile[profile.size()];
         const double microseconds = timing.milliseconds * 1e3;
         double& mean = mean_microseconds_[profile.size()];
@@ -57,22 +58,22 @@ std::shared_ptr<ov::IAsyncInferRequest> CompiledModel::create_infer_request() co
 }
 
 void CompiledModel::export_model(std::ostream& stream) const {
-    guarded("Exporting", [&] { save(stream, engines_.snapshot(), *context->device); });
+    guarded("Exporting", [&] { save(stream, specializations_.snapshot(), *context->device); });
 }
 
 void CompiledModel::release_memory() {
-    guarded("Releasing memory", [&] { engines_.release_memory(); });
+    guarded("Releasing memory", [&] { specializations_.release_memory(); });
 }
 
 std::shared_ptr<const ov::Model> CompiledModel::get_runtime_model() const {
     cuda::check_not_forked();
-    const std::shared_ptr<Engine> engine = engines_.latest();
-    if (!engine)
+    const std::shared_ptr<Executable> executable = specializations_.latest();
+    if (!executable)
         OPENVINO_THROW("This model's steps depend on its inputs, and it has not run yet.");
     const std::lock_guard lock(profile_mutex_);
-    const bool timed = profiled_.lock() == engine->program;
+    const bool timed = profiled_.lock() == executable->program;
     const auto model = guarded("Describing the model", [&] {
-        return runtime_model(*engine->program, inputs(),
+        return runtime_model(*executable->program, inputs(),
                              timed ? mean_microseconds_ : std::vector<double>());
     });
     model->set_friendly_name(name_);
@@ -92,9 +93,9 @@ ov::Any CompiledModel::get_property(const std::string& name) const {
         {ov::optimal_number_of_infer_requests.name(), config_.streams()},
         {ov::execution_devices.name(), std::vector{context->get_device_name()}},
         {ov::loaded_from_cache.name(), config_.loaded_from_cache},
-        {number_of_cuda_graphs.name(), engines_.graph_count()},
-        {device_memory_in_use.name(), engines_.account().in_use(cuda::Buffer::OnDevice)},
-        {pinned_memory_in_use.name(), engines_.account().in_use(cuda::Buffer::Pinned)},
+        {number_of_cuda_graphs.name(), specializations_.graph_count()},
+        {device_memory_in_use.name(), specializations_.account().in_use(cuda::Buffer::OnDevice)},
+        {pinned_memory_in_use.name(), specializations_.account().in_use(cuda::Buffer::Pinned)},
     };
     if (const auto found = facts.find(name); found != facts.end())
         return found->second;

@@ -32,7 +32,7 @@ private:
     const std::string name_;
     const Config config_;
     const std::vector<VariableInfo> variables_;
-    mutable Engines engines_;
+    mutable Specializations specializations_;
 
     mutable std::mutex profile_mutex_;
     /// For each step of one program, over all its profiled inferences.

@@ -15,7 +15,7 @@ template <class Op> bool computes(const Step& step) {
 
 std::vector<const Task*> all_tasks(const Program& program) {
     std::vector<const Task*> tasks;
-    for (const Sequence& segment : program.segments)
+    for (const SegmentPlan& segment : program.segments)
         for (const Task& task : segment.tasks)
             tasks.push_back(&task);
     return tasks;
@@ -23,7 +23,7 @@ std::vector<const Task*> all_tasks(const Program& program) {
 
 std::string layer_type(const Step& step) {
     const Origins& origins = step.root->origins;
-    if ((step.root.as<Routine>() || step.root.as<Break>()) && !origins.empty())
+    if ((step.root.as<CustomCall>() || step.root.as<HostSync>()) && !origins.empty())
         return step.root.graph().layers[*origins.begin()].type;
     if (computes<Convolution>(step))
         return "Convolution";
@@ -73,8 +73,8 @@ std::vector<StepDescription> describe_steps(const Program& program) {
             step.layers += (step.layers.empty() ? "" : ",") + layers[origin].name;
         // A library call is known by its product, and a kernel by what it ends with.
         std::string name = origins.empty() ? step.layer_type : layers[*origins.rbegin()].name;
-        if (is_opaque(root) && !root->origins.empty())
-            name = layers[*root->origins.begin()].name;
+        if (const Value anchor = task.step.anchor; anchor && !anchor->origins.empty())
+            name = layers[*anchor->origins.begin()].name;
         else if (step.layer_type == "Reorder")
             name += "/reorder";
         step.name = name;
@@ -107,11 +107,11 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
         const Step& step = tasks[k]->step;
         ov::OutputVector sources;
         for (Value input : step.inputs)
-            for (Value source : input.as<Shared>() ? input->inputs : Values{input})
+            for (Value source : writers_of(input))
                 if (const auto port = ports.find(source); port != ports.end())
                     sources.push_back(port->second);
         Values outputs = step.outputs();
-        if (const auto* end = step.root.as<Break>()) {
+        if (const auto* end = step.root.as<HostSync>()) {
             outputs.clear();
             for (const Allocation& given : program.segments[end->segment + 1].inputs)
                 outputs.push_back(given.value);

@@ -14,7 +14,7 @@ std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const S
     const cuda::ContextScope scope(*device);
     program->load();
     size_t steps = 0;
-    for (const Sequence& segment : program->segments)
+    for (const SegmentPlan& segment : program->segments)
         steps += segment.tasks.size();
     program->log->info(text("Loaded '", source.model->get_friendly_name(), "' on ", device->name,
                             ". Steps: ", steps, ". Segments: ", program->segments.size(),
@@ -43,12 +43,12 @@ RunOptions run_options(const Config& config) {
 
 } // namespace
 
-Engine::Engine(const std::shared_ptr<Graph>& graph, const SavedModel& source,
-               const std::shared_ptr<const cuda::Device>& device)
+Executable::Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source,
+                       const std::shared_ptr<const cuda::Device>& device)
     : program(load(graph, source, device)),
-      workers(device, program, run_options(source.config), source.config.streams()) {}
+      streams(device, program, run_options(source.config), source.config.streams()) {}
 
-Engines::Engines(SavedModel source, std::shared_ptr<const cuda::Device> device)
+Specializations::Specializations(SavedModel source, std::shared_ptr<const cuda::Device> device)
     : source_(std::move(source)), device_(std::move(device)),
       account_(device_->ordinal, source_.config.memory_limit, [this] {
           // A thread that holds the lock may be compiling, and waiting for memory itself.
@@ -64,12 +64,12 @@ Engines::Engines(SavedModel source, std::shared_ptr<const cuda::Device> device)
     compiles_lazily_ = !needs_.empty();
     if (compiles_lazily_)
         return;
-    latest_ = variants_.insert("", std::make_shared<Engine>(lowered.graph, source_, device_));
+    latest_ = variants_.insert("", std::make_shared<Executable>(lowered.graph, source_, device_));
     source_.binaries.clear();
-    latest_->workers.use([](Worker& worker) { worker.warm_up(); });
+    latest_->streams.use([](StreamContext& stream) { stream.warm_up(); });
 }
 
-std::shared_ptr<Engine> Engines::for_inputs(const std::vector<Argument>& inputs) {
+std::shared_ptr<Executable> Specializations::for_inputs(const std::vector<Argument>& inputs) {
     if (!compiles_lazily_)
         return latest_;
     const std::lock_guard lock(mutex_);
@@ -91,39 +91,39 @@ std::shared_ptr<Engine> Engines::for_inputs(const std::vector<Argument>& inputs)
         check_refusals(*source_.model, lowered.refusals);
         if (lowered.needs.empty())
             return latest_ = variants_.insert(
-                       key, std::make_shared<Engine>(lowered.graph, source_, device_));
+                       key, std::make_shared<Executable>(lowered.graph, source_, device_));
         for (const auto& [position, what] : lowered.needs)
             needs_[position] = what;
         variants_.clear();
     }
 }
 
-std::shared_ptr<Engine> Engines::latest() const {
+std::shared_ptr<Executable> Specializations::latest() const {
     const std::lock_guard lock(mutex_);
     return latest_;
 }
 
-size_t Engines::graph_count() const {
+size_t Specializations::graph_count() const {
     const std::lock_guard lock(mutex_);
     size_t total = 0;
-    variants_.for_each([&](const auto& engine) { total += engine->workers.graph_count(); });
+    variants_.for_each([&](const auto& executable) { total += executable->streams.graph_count(); });
     return total;
 }
 
-void Engines::release_memory() {
+void Specializations::release_memory() {
     const std::lock_guard lock(mutex_);
     variants_.trim();
-    variants_.for_each([](const auto& engine) { engine->workers.release_idle(); });
+    variants_.for_each([](const auto& executable) { executable->streams.release_idle(); });
 }
 
-SavedModel Engines::snapshot() const {
+SavedModel Specializations::snapshot() const {
     const std::lock_guard lock(mutex_);
     SavedModel saved = source_;
     std::set<std::vector<std::string>> known;
     for (const Binary& binary : saved.binaries)
         known.insert(binary.kernels);
-    variants_.for_each([&](const auto& engine) {
-        for (Binary& binary : engine->program->kernels.binaries())
+    variants_.for_each([&](const auto& executable) {
+        for (Binary& binary : executable->program->kernels.binaries())
             if (known.insert(binary.kernels).second)
                 saved.binaries.push_back(std::move(binary));
     });

@@ -9,23 +9,23 @@
 
 namespace ov::nvidia_gpu {
 
-struct Engine {
-    Engine(const std::shared_ptr<Graph>& graph, const SavedModel& source,
-           const std::shared_ptr<const cuda::Device>& device);
+struct Executable {
+    Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source,
+               const std::shared_ptr<const cuda::Device>& device);
 
     const std::shared_ptr<const Program> program;
-    WorkerPool workers;
+    StreamPool streams;
 };
 
-class Engines {
+class Specializations {
 public:
-    Engines(SavedModel source, std::shared_ptr<const cuda::Device> device);
+    Specializations(SavedModel source, std::shared_ptr<const cuda::Device> device);
 
-    std::shared_ptr<Engine> for_inputs(const std::vector<Argument>& inputs);
+    std::shared_ptr<Executable> for_inputs(const std::vector<Argument>& inputs);
     /// The most recently used, or null if none is compiled yet.
-    std::shared_ptr<Engine> latest() const;
+    std::shared_ptr<Executable> latest() const;
     size_t graph_count() const;
-    /// Frees the workers that are not running, and all programs but the latest.
+    /// Frees the streams that are not running, and all programs but the latest.
     void release_memory();
     /// The model, with the machine code that there is for it so far.
     SavedModel snapshot() const;
@@ -40,8 +40,8 @@ private:
     /// Recursive, since compiling may run short of memory and release some.
     mutable std::recursive_mutex mutex_;
     std::map<size_t, Fixed> needs_;
-    Recent<std::string, std::shared_ptr<Engine>> variants_{8};
-    std::shared_ptr<Engine> latest_;
+    LruCache<std::string, std::shared_ptr<Executable>> variants_{8};
+    std::shared_ptr<Executable> latest_;
     /// Last, since other threads reach the members above through it.
     cuda::MemoryAccount account_;
 };

@@ -64,26 +64,24 @@ private:
         /// Of this segment's tensors, and those of the segments before it.
         Addresses addresses;
         /// One for each task, and empty where there is nothing to do.
-        /// The values that it was planned for.
-        std::vector<int64_t> symbols;
-        std::vector<Launch> launches;
+        std::vector<Work> work;
         std::vector<Outcome> results;
 
-        /// The room that it has for each of `LiveNumbers::extents`.
-        std::vector<int64_t> live_room;
+        /// The room that it has for each of `DeviceScalars::extents`.
+        std::vector<int64_t> room;
 
         cuda::Owned<CUgraphExec> graph;
-        /// The graph points into the stream's workspace as it was after this many moves.
-        size_t workspace_moves = 0;
+        /// A library has declined one of its launches.
+        bool is_stale = false;
         size_t runs = 0;
         /// Libraries load kernels in their first run, so that one is never captured.
         size_t capture_at = 1;
     };
 
-    struct Stage {
+    struct SegmentState {
         cuda::Buffer arena;
         cuda::Buffer staging{cuda::Buffer::Pinned};
-        Recent<std::vector<int64_t>, Binding> bindings{64};
+        LruCache<std::vector<int64_t>, Binding> bindings{64};
         /// When profiling, one before each task and one after the last.
         std::vector<cuda::Owned<CUevent>> events;
         std::unique_ptr<ControlRunner> control;
@@ -100,20 +98,20 @@ private:
     void read_symbols(size_t segment, const std::vector<Argument>& arguments);
     Binding& binding_for(size_t segment, const Sides& sides, const Addresses& earlier);
     Binding bind(size_t segment, const Sides& sides, const Addresses& earlier);
-    Binder binder_for(size_t segment, const Binding& binding, Evaluator& evaluate) const;
     /// Tells the runtime model what does each task now.
     void publish(size_t segment, const Binding& binding);
     std::vector<int64_t> planned_symbols() const;
     bool has_room(const std::vector<int64_t>& room) const;
     void pass_in(size_t segment, const Binding& binding, const std::vector<Argument>& arguments);
     void capture_if_due(size_t segment, Binding& binding);
-    void launch(size_t segment, Binding& binding);
-    void enqueue(size_t segment, Binding& binding, bool capturing);
+    /// These give false if the binding has turned out stale.
+    bool launch(size_t segment, Binding& binding);
+    bool enqueue(size_t segment, Binding& binding, bool capturing);
 
     const Program& program_;
     Stream& stream_;
     const RunOptions options_;
-    std::vector<Stage> stages_;
+    std::vector<SegmentState> states_;
     std::vector<int64_t> symbols_;
     CacheView caches_;
     /// What the segments so far were bound for.

@@ -29,14 +29,14 @@ Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
 
 void Program::arrange(std::vector<Task> tasks) {
     for (Value v : graph->live())
-        if (const auto* block = v.as<Shared>())
-            shared_[block->slot] = v;
+        if (const auto* block = v.as<ConcatBuffer>())
+            concat_buffers_[block->slot] = v;
     std::vector<Task> constant;
     std::vector<std::vector<Task>> by_segment(1);
     for (Task& task : tasks) {
         const Value root = task.step.root;
         (root->constant ? constant : by_segment.back()).push_back(std::move(task));
-        if (root.as<Break>())
+        if (root.as<HostSync>())
             by_segment.emplace_back();
     }
     // Backward, so that each segment knows what the later ones read.
@@ -49,7 +49,7 @@ void Program::arrange(std::vector<Task> tasks) {
             results.push_back(graph->outputs[j].value);
         for (Value v : results)
             needed.insert(memory_of(base_of(v)));
-        Sequence& planned = segments[k] = sequence(std::move(by_segment[k]), needed);
+        SegmentPlan& planned = segments[k] = sequence(std::move(by_segment[k]), needed);
         for (const Terminal& input : segment.inputs)
             planned.inputs.push_back(allocation(input.value));
         for (Value v : results)
@@ -77,26 +77,24 @@ void Program::load() {
     for (size_t k = 0; k < weights.size(); ++k)
         weight_addresses[weights[k].value] = weight_memory_.address() + weight_places.offsets[k];
 
-    const Placement places = loading_.planner.place(byte_sizes(loading_.tensors, evaluate));
-    cuda::Buffer scratch;
-    scratch.reserve(places.bytes);
-    ValueMap<CUdeviceptr> addresses = weight_addresses;
-    for (size_t k = 0; k < loading_.tensors.size(); ++k)
-        addresses[loading_.tensors[k].value] = scratch.address() + places.offsets[k];
-
     Stream stream;
-    Binder binder{evaluate, [&](Value v) { return addresses.at(v); }, stream};
-    stream.finish([&] {
-        for (const Task& task : loading_.tasks) {
-            explain_failure(task.step, [&] { task.operation->prepare(stream, *log); });
-            Launch launch = bind(task, binder);
-            enqueue(task, launch, [&] { return bind(task, binder); });
-        }
-    });
-    for (Sequence& segment : segments) {
-        for (const Task& task : segment.tasks)
-            if (task.operation)
-                explain_failure(task.step, [&] { task.operation->prepare(stream, *log); });
+    prepare(loading_, stream);
+    for (bool done = false; !done;) {
+        BoundTasks bound = bind(loading_, evaluate, stream);
+        cuda::Buffer scratch;
+        scratch.reserve(bound.tensors.bytes);
+        ValueMap<CUdeviceptr> addresses = weight_addresses;
+        for (size_t k = 0; k < loading_.tensors.size(); ++k)
+            addresses[loading_.tensors[k].value] = scratch.address() + bound.tensors.offsets[k];
+        bound.resolve([&](Value v) { return addresses.at(v); }, scratch.address(), 0);
+        done = true;
+        stream.finish([&] {
+            for (size_t k = 0; done && k < bound.work.size(); ++k)
+                done = enqueue(loading_.tasks[k], bound.work[k], stream);
+        });
+    }
+    for (SegmentPlan& segment : segments) {
+        prepare(segment, stream);
         for (const auto& body : segment.bodies)
             body->load();
     }
@@ -104,8 +102,8 @@ void Program::load() {
     graph->host_data.clear();
 }
 
-Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const {
-    Sequence result;
+SegmentPlan Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const {
+    SegmentPlan result;
     std::vector<Lifetime> lifetimes;
     ValueMap<size_t> position;
     for (size_t k = 0; k < tasks.size(); ++k) {
@@ -127,45 +125,85 @@ Sequence Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const 
 }
 
 Value Program::memory_of(Value v) const {
-    if (const auto* block = v.as<Shared>())
-        return shared_.at(block->slot);
-    const auto home = home_of(v->op);
-    return home ? shared_.at(home->slot) : v;
+    if (const auto* block = v.as<ConcatBuffer>())
+        return concat_buffers_.at(block->slot);
+    const auto place = slice_of(v->op);
+    return place ? concat_buffers_.at(place->slot) : v;
 }
 
-Launch Program::bind(const Task& task, Binder& binder) const {
+void Program::prepare(SegmentPlan& plan, Stream& stream) const {
+    for (Task& task : plan.tasks)
+        explain_failure(task.step, [&] {
+            Candidates& all = task.candidates;
+            const auto fails = [&](const auto& candidate) {
+                return !candidate->prepare(stream, *log);
+            };
+            all.erase(std::remove_if(all.begin(), all.end(), fails), all.end());
+        });
+}
+
+Work Program::bind(const Task& task, Binder binder) const {
     const auto has_elements = [&](Value v) { return !contains(binder.evaluate(v.dims()), 0); };
     const Values results = task.step.outputs();
-    Launch launch;
-    if (!task.operation || std::none_of(results.begin(), results.end(), has_elements))
-        return launch;
-    explain_failure(task.step, [&] { launch = task.operation->bind(binder); });
-    if (!launch.slow_because.empty())
-        warn_of_slow(task.step, launch.slow_because);
+    if (task.candidates.empty() || std::none_of(results.begin(), results.end(), has_elements))
+        return {};
+    std::optional<Work> work;
+    for (size_t k = 0; !work; ++k)
+        if ((work = task.candidates.at(k)->bind(binder)))
+            work->candidate = task.candidates[k].get();
+    // The order of the steps and the plan of memory follow from what each says that it touches.
+    for (const Launch& launch : work->launches)
+        for (const Operand& operand : launch.operands)
+            OPENVINO_ASSERT(
+                !operand.tensor || contains(results, operand.tensor) ||
+                (operand.use == Operand::Reads && task.step.inputs.count(operand.tensor)));
+    if (!binder.obstacle.empty())
+        warn_of_slow(task.step, binder.obstacle);
     if (log->shows(Log::Level::DEBUG) && !task.step.root->constant)
         log->debug(text("The step for ", layer_of(task.step), " is bound to ",
-                        task.implementation(launch.implementation), "."));
-    return launch;
+                        work->candidate->name, "."));
+    return *std::move(work);
 }
 
-void Program::enqueue(const Task& task, Launch& launch,
-                      const std::function<Launch()>& bind_again) const {
-    for (bool done = !launch.enqueue; !done;) {
-        explain_failure(task.step, [&] {
+BoundTasks Program::bind(const SegmentPlan& plan, Evaluator& evaluate, Stream& stream) const {
+    const std::vector<size_t> sizes = byte_sizes(plan.tensors, evaluate);
+    BoundTasks bound{{}, plan.planner.place(sizes), {}};
+    for (const Task& task : plan.tasks) {
+        explain_failure(task.step, [&] { bound.work.push_back(bind(task, {evaluate, stream})); });
+        bound.workspaces.push_back(plan.planner.add_workspace(
+            bound.tensors, sizes, bound.workspaces.size(), bound.work.back().workspace_bytes));
+    }
+    return bound;
+}
+
+void BoundTasks::resolve(const std::function<CUdeviceptr(Value)>& address, CUdeviceptr arena,
+                         CUdeviceptr scalars) {
+    for (size_t k = 0; k < work.size(); ++k)
+        for (Launch& launch : work[k].launches)
+            for (const auto& [use, value, tensor] : launch.operands)
+                launch.words.push_back(value + (tensor                      ? address(tensor)
+                                                : use == Operand::Workspace ? arena + workspaces[k]
+                                                : use == Operand::Scalars   ? scalars
+                                                                            : 0));
+}
+
+bool Program::enqueue(const Task& task, Work& work, Stream& stream, bool capturing) const {
+    bool accepted = true;
+    explain_failure(task.step, [&] {
+        for (auto launch = work.launches.begin(); accepted && launch != work.launches.end();
+             ++launch)
             try {
-                launch.enqueue();
-                done = true;
+                launch->enqueue(stream.get());
             } catch (const Declined& refusal) {
-                if (!bind_again)
+                if (capturing)
                     throw;
                 log->info(text("The step for ", layer_of(task.step),
                                " takes its next candidate, because ", refusal.what(), "."));
-                refusal.rule_out();
+                std::get<std::shared_ptr<LibraryPlan>>(launch->work)->refusal = refusal.what();
+                accepted = false;
             }
-        });
-        if (!done)
-            launch = bind_again();
-    }
+    });
+    return accepted;
 }
 
 void Program::warn_of_slow(const Step& step, const std::string& reason) const {

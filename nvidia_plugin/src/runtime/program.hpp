@@ -4,8 +4,8 @@
 #include <atomic>
 
 #include "ir/storage.hpp"
+#include "runtime/candidate.hpp"
 #include "runtime/jit/kernel_set.hpp"
-#include "runtime/operation.hpp"
 #include "schedule/device_scalars.hpp"
 #include "schedule/fusion.hpp"
 #include "schedule/memory_plan.hpp"
@@ -14,15 +14,15 @@ namespace ov::nvidia_gpu {
 
 struct Task {
     Step step;
-    /// Null for the `Break` that ends a segment.
-    std::unique_ptr<Operation> operation;
-    /// The `implementation` of its latest launch on any stream.
-    std::unique_ptr<std::atomic<const char*>> latest =
-        std::make_unique<std::atomic<const char*>>(nullptr);
+    /// None for the `HostSync` that ends a segment.
+    Candidates candidates;
+    /// The one that any stream has taken last.
+    std::unique_ptr<std::atomic<const Candidate*>> latest =
+        std::make_unique<std::atomic<const Candidate*>>(nullptr);
 
-    /// What does its work, as far as that is known. `launched` is a launch's `implementation`.
-    std::string implementation(const char* launched) const {
-        return launched ? launched : operation ? operation->implementation() : "host";
+    /// What does its work: `taken`, or without one, what is planned to.
+    std::string implementation(const Candidate* taken) const {
+        return taken ? taken->name : candidates.empty() ? "host" : candidates[0]->name;
     }
 };
 
@@ -35,15 +35,27 @@ struct Allocation {
 std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator& evaluate);
 
 /// Tasks that run in order, and the tensors that they make in one arena.
-struct Sequence {
+struct SegmentPlan {
     std::vector<Task> tasks;
     std::vector<Allocation> inputs;
     std::vector<Allocation> tensors;
     MemoryPlanner planner;
-    /// The operands of the segment's `Break`, or the graph's outputs.
+    /// The operands of the segment's `HostSync`, or the graph's outputs.
     std::vector<Allocation> results;
     /// The bodies of the control flow at its end.
     std::vector<std::unique_ptr<class Program>> bodies;
+};
+
+/// A segment's tasks for one shape.
+struct BoundTasks {
+    std::vector<Work> work;
+    /// Of the segment's tensors, and of each task's workspace among them.
+    Placement tensors;
+    std::vector<size_t> workspaces;
+
+    /// `arena` is where that placement starts.
+    void resolve(const std::function<CUdeviceptr(Value)>& address, CUdeviceptr arena,
+                 CUdeviceptr scalars);
 };
 
 class Program {
@@ -57,14 +69,13 @@ public:
     /// Builds the kernels, and runs the constant tasks to put the weights on the device.
     void load();
 
-    /// The value whose allocation holds `v`: itself, unless it is or lies in a `Shared` block.
+    /// The value whose allocation holds `v`: itself, unless it is or lies in a `ConcatBuffer`.
     Value memory_of(Value v) const;
 
-    /// Gives a launch that does nothing where the task has no results.
-    Launch bind(const Task& task, Binder& binder) const;
-    /// Enqueues the launch. While a library declines, `bind_again`, if given, gives the next to
-    /// try.
-    void enqueue(const Task& task, Launch& launch, const std::function<Launch()>& bind_again) const;
+    BoundTasks bind(const SegmentPlan& plan, Evaluator& evaluate, Stream& stream) const;
+    /// Gives false if a library declined. The tasks must then be bound and enqueued again. A
+    /// refusal in a capture may be of the capture, so there it is thrown, and rules nothing out.
+    bool enqueue(const Task& task, Work& work, Stream& stream, bool capturing = false) const;
     void warn_of_slow(const Step& step, const std::string& reason) const;
     /// Runs `action`, naming the step's layer in any error.
     void explain_failure(const Step& step, const std::function<void()>& action) const;
@@ -76,26 +87,28 @@ public:
     const std::shared_ptr<KernelSet> kernel_set;
     KernelSet& kernels = *kernel_set;
     const std::shared_ptr<Log> log;
-    LiveNumbers live{*graph};
+    DeviceScalars scalars{*graph};
     /// Null for a program without caches.
     const Kernel* cache_mover = nullptr;
 
-    std::vector<Sequence> segments;
+    std::vector<SegmentPlan> segments;
     /// The constants that inferences read, and after loading, their addresses.
     std::vector<Allocation> weights;
     ValueMap<CUdeviceptr> weight_addresses;
     mutable std::atomic<uint64_t> inferences = 0;
 
 private:
+    void prepare(SegmentPlan& plan, Stream& stream) const;
+    Work bind(const Task& task, Binder binder) const;
     /// Its first layer, for messages.
     std::string layer_of(const Step& step) const;
     Allocation allocation(Value v) const { return {v, storage.of(v)}; }
     /// Plans the tasks' results, except the weights. Those that are `kept` live to the end.
-    Sequence sequence(std::vector<Task> tasks, const ValueSet& kept) const;
+    SegmentPlan sequence(std::vector<Task> tasks, const ValueSet& kept) const;
 
-    /// For each slot, the `Shared` node that stands for its whole block.
-    std::map<size_t, Value> shared_;
-    Sequence loading_;
+    /// For each slot, the `ConcatBuffer` node that stands for its whole block.
+    std::map<size_t, Value> concat_buffers_;
+    SegmentPlan loading_;
     cuda::Buffer weight_memory_;
 };
 

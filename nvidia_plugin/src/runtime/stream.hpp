@@ -39,23 +39,8 @@ public:
         return *static_cast<T*>(slot.get());
     }
 
-    /// Scratch memory for one step at a time. It may move whenever a step is bound.
-    const cuda::Buffer& workspace() const { return workspace_; }
-    void reserve_workspace(size_t bytes) {
-        bytes = std::max(bytes, workspace_needed_);
-        workspace_moves_ += workspace_.lacks(bytes);
-        reserve(workspace_, bytes);
-        workspace_needed_ = bytes;
-    }
-    /// A growth that fails leaves no workspace, and the steps bound before it need theirs back.
-    void restore_workspace() { reserve_workspace(0); }
-    size_t workspace_moves() const { return workspace_moves_; }
-
 private:
     cuda::Owned<CUstream> stream_ = cuda::make_stream();
-    cuda::Buffer workspace_;
-    size_t workspace_needed_ = 0;
-    size_t workspace_moves_ = 0;
     std::map<std::type_index, std::shared_ptr<void>> locals_;
 };
 

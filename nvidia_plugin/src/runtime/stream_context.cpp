@@ -18,7 +18,7 @@ void copy_out(const Outcome& result, ov::Tensor& tensor) {
 
 } // namespace
 
-void Worker::infer(Call& call) {
+void StreamContext::infer(Call& call) {
     std::vector<bool> to_host;
     for (const auto& output : call.outputs)
         to_host.push_back(std::holds_alternative<ov::Tensor>(output));
@@ -43,7 +43,7 @@ void Worker::infer(Call& call) {
         call.states->commit();
 }
 
-void Worker::warm_up() {
+void StreamContext::warm_up() {
     if (program_->graph->symbol_count != 0 || program_->segments.size() != 1)
         return;
     stream_.finish([&] { execution_.warm_up(); });

@@ -21,9 +21,9 @@ struct Call {
     std::vector<Timing> profile = {};
 };
 
-class Worker {
+class StreamContext {
 public:
-    Worker(std::shared_ptr<const Program> program, const RunOptions& options)
+    StreamContext(std::shared_ptr<const Program> program, const RunOptions& options)
         : program_(std::move(program)), execution_(*program_, stream_, options) {}
 
     /// Returns when the results are complete.
@@ -36,7 +36,7 @@ private:
     const std::shared_ptr<const Program> program_;
     Stream stream_;
     Execution execution_;
-    /// A copy, for threads that do not hold the worker.
+    /// A copy, for threads that do not hold the context.
     std::atomic<size_t> graph_count_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// The workers of a compiled model. A request borrows one for each inference and owns none.
+// The contexts of a compiled model. A request borrows one for each inference and owns none.
 #pragma once
 
 #include <condition_variable>
@@ -7,29 +7,29 @@
 
 namespace ov::nvidia_gpu {
 
-class WorkerPool {
+class StreamPool {
 public:
-    WorkerPool(std::shared_ptr<const cuda::Device> device, std::shared_ptr<const Program> program,
-               const RunOptions& options, size_t most_workers);
+    StreamPool(std::shared_ptr<const cuda::Device> device, std::shared_ptr<const Program> program,
+               const RunOptions& options, size_t most_streams);
 
-    /// Waits if all the workers are busy.
-    void use(const std::function<void(Worker&)>& action);
-    /// Destroys the idle workers, with their memory and graphs. New ones are made on demand.
+    /// Waits if all the contexts are busy.
+    void use(const std::function<void(StreamContext&)>& action);
+    /// Destroys the idle contexts, with their memory and graphs. New ones are made on demand.
     void release_idle();
     size_t graph_count() const;
 
 private:
-    Worker& borrow();
+    StreamContext& borrow();
 
     const std::shared_ptr<const cuda::Device> device_;
     const std::shared_ptr<const Program> program_;
     const RunOptions options_;
-    const size_t most_workers_;
+    const size_t most_streams_;
     mutable std::mutex mutex_;
     std::condition_variable returned_;
-    std::vector<std::shared_ptr<Worker>> workers_;
+    std::vector<std::shared_ptr<StreamContext>> contexts_;
     /// The last one returned goes out first, as its graphs are the likeliest to fit.
-    std::vector<Worker*> idle_;
+    std::vector<StreamContext*> idle_;
 };
 
 } // namespace ov::nvidia_gpu

@@ -10,6 +10,8 @@ std::vector<Expr> bound_numbers(Value v) {
     std::vector<Expr> numbers = expressions_of(v);
     for (size_t k = 0; k < v->inputs.size(); ++k) {
         const Value operand = v.input(k);
+        if (v.as<Fusion>())
+            numbers = join(numbers, bound_numbers(operand));
         if (!v.as<Attention>()) {
             numbers = join(numbers, expressions_of(operand), base_of(operand).dims());
             continue;
@@ -28,7 +30,7 @@ std::vector<Expr> bound_numbers(Value v) {
 
 } // namespace
 
-LiveNumbers::LiveNumbers(const Graph& graph) {
+DeviceScalars::DeviceScalars(const Graph& graph) {
     if (graph.caches.list.empty() || graph.segments.size() > 1)
         return;
     graph.caches.past.collect_symbols(symbols_);
@@ -52,20 +54,20 @@ LiveNumbers::LiveNumbers(const Graph& graph) {
     for (Value v : nodes)
         distinct.insert(v.dims().begin(), v.dims().end());
     std::copy_if(distinct.begin(), distinct.end(), std::back_inserter(extents),
-                 [this](const Expr& e) { return is_live(e); });
+                 [this](const Expr& e) { return on_device(e); });
     const std::vector<Requirement>& all = graph.segments[0].requirements;
     std::copy_if(all.begin(), all.end(), std::back_inserter(requirements),
-                 [this](const Requirement& r) { return is_live(r.holds); });
+                 [this](const Requirement& r) { return on_device(r.holds); });
 }
 
-bool LiveNumbers::is_live(const Expr& e) const {
+bool DeviceScalars::on_device(const Expr& e) const {
     std::set<int> used;
     if (!symbols_.empty())
         e.collect_symbols(used);
-    return std::any_of(used.begin(), used.end(), [this](int symbol) { return is_live(symbol); });
+    return std::any_of(used.begin(), used.end(), [this](int symbol) { return on_device(symbol); });
 }
 
-size_t LiveNumbers::add(const std::vector<Expr>& numbers) {
+size_t DeviceScalars::add(const std::vector<Expr>& numbers) {
     const size_t position =
         std::search(table_.begin(), table_.end(), numbers.begin(), numbers.end()) - table_.begin();
     if (position == table_.size())

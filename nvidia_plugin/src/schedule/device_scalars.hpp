@@ -6,14 +6,14 @@
 
 namespace ov::nvidia_gpu {
 
-class LiveNumbers {
+class DeviceScalars {
 public:
     /// Finds the symbols that no library call and no result depends on. Without caches there are
     /// none.
-    explicit LiveNumbers(const Graph& graph);
+    explicit DeviceScalars(const Graph& graph);
 
-    bool is_live(int symbol) const { return symbols_.count(symbol); }
-    bool is_live(const Expr& e) const;
+    bool on_device(int symbol) const { return symbols_.count(symbol); }
+    bool on_device(const Expr& e) const;
     /// Gives the position of these numbers in the table.
     size_t add(const std::vector<Expr>& numbers);
 

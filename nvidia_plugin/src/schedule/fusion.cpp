@@ -2,8 +2,6 @@
 // computed in those places or given a step of its own.
 #include "schedule/fusion.hpp"
 
-#include "schedule/shared_launches.hpp"
-
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -44,9 +42,9 @@ bool suits_one_thread(Value v) {
            (keeps_innermost && typical_count(v.dims()) >= (terms < 512 ? 256 : 16384));
 }
 
-class Scheduler {
+class Fuser {
 public:
-    explicit Scheduler(const Graph& graph) : nodes_(graph.live()) {
+    explicit Fuser(const Graph& graph) : nodes_(graph.live()) {
         for (Value v : nodes_)
             costs_[v] = cost(v);
         for (const Terminal& output : graph.outputs)
@@ -55,7 +53,8 @@ public:
 
     std::vector<Step> run() {
         for (auto v = nodes_.rbegin(); v != nodes_.rend(); ++v) {
-            place(*v, sites_[*v]);
+            if (!with_anchor_.count(*v))
+                place(*v, sites_[*v]);
             sites_.erase(*v);
         }
         std::reverse(steps_.begin(), steps_.end());
@@ -81,7 +80,9 @@ private:
                 total.reduces = next.reduces;
         }
         total.loads = std::min(total.loads, costly);
-        total.operations = std::min(total.operations + !always_inlined(v), costly);
+        total.operations = std::min(
+            total.operations + (v.as<Map>() ? info(v.as<Map>()->op).cost : !always_inlined(v)),
+            costly);
         return total;
     }
 
@@ -135,7 +136,7 @@ private:
             return sites.size() == 1 && join_row(v, sites[0]);
         return sites.size() <= most_sites &&
                (!repeated || (own.loads <= word && own.operations <= 8) ||
-                (reads <= cheaper_than_a_launch && own.operations <= 32));
+                (reads <= cheaper_than_a_launch && own.operations <= 48));
     }
 
     /// Whether `v` normalises rows that the site's kernel cannot reduce. One kernel for `v` is then
@@ -197,7 +198,7 @@ private:
                                return site.step == first.step;
                            }) == 1;
         constexpr size_t most_outputs = 8;
-        const bool fits = alone && !first.nested && !is_opaque(step.root) && !v->constant &&
+        const bool fits = alone && !first.nested && !step.anchor && !v->constant &&
                           step.side_outputs.size() < most_outputs && v.dims() == step.root.dims() &&
                           first.at == indices(v.dims()) && !loses_its_row(v, first);
         return fits ? &first : nullptr;
@@ -209,11 +210,7 @@ private:
         step.members.push_back(v);
         operands_[site.step].erase(v);
         if (is_opaque(v)) {
-            for (Value input : v->inputs) {
-                stored_.insert(base_of(input));
-                read(base_of(input), {site.step, {}, 0});
-                step.members.push_back(input.as<View>() ? input : v);
-            }
+            anchor_at(v, site.step);
         } else if (const auto* op = v.as<View>()) {
             read(v.input(0), {site.step, substitute(op->at, site.at), site.reads, site.nested});
         } else if (const auto* op = v.as<Piecewise>()) {
@@ -249,6 +246,27 @@ private:
         }
     }
 
+    /// Such a step reads from memory whatever its anchor, prologue and epilogue do not compute.
+    void anchor_at(Value root, size_t position) {
+        Step& step = steps_[position];
+        step.anchor = anchor_of(root);
+        step.epilogue = root.as<Fusion>() ? part(root->inputs, 1) : Values();
+        std::copy_if(step.anchor->inputs.begin(), step.anchor->inputs.end(),
+                     std::back_inserter(step.prologue), [](Value v) { return v.as<Dequantize>(); });
+        const Values computed = join(step.prologue, {step.anchor}, step.epilogue);
+        step.members = join(step.members, computed);
+        with_anchor_.insert(computed.begin(), computed.end());
+        for (Value member : computed)
+            for (Value operand : member->inputs) {
+                if (contains(computed, operand))
+                    continue;
+                if (operand.as<View>())
+                    step.members.push_back(operand);
+                stored_.insert(base_of(operand));
+                read(base_of(operand), {position, {}, 0});
+            }
+    }
+
     void read(Value v, const Site& site) {
         for (Site& known : sites_[v])
             if (known.step == site.step && known.at == site.at) {
@@ -267,6 +285,8 @@ private:
     ValueMap<Cost> costs_;
     ValueMap<std::vector<Site>> sites_;
     ValueSet stored_;
+    /// What the steps with an anchor compute.
+    ValueSet with_anchor_;
     /// For each step, what it reads and does not compute, as far as that is decided.
     std::map<size_t, ValueSet> operands_;
     /// Last step first, until `run` reverses them.
@@ -274,24 +294,40 @@ private:
     int next_index_ = 1000;
 };
 
-} // namespace
-
-std::vector<Step> schedule(const Graph& graph) {
-    return with_neighbours_joined(Scheduler(graph).run());
+bool is_pointwise(const Step& step) {
+    return !step.root->constant && !step.anchor && step.row_reductions.empty();
 }
 
-Step single_kernel(Value root, const ValueSet& inputs) {
-    Step step{root, inputs};
-    ValueSet seen = inputs;
-    for (Values pending{root}; !pending.empty();) {
-        const Value v = pending.back();
-        pending.pop_back();
-        if (seen.insert(v).second) {
-            step.members.push_back(v);
-            pending = join(pending, v->inputs);
+/// Neighbouring pointwise kernels share a launch, unless one reads what another writes.
+std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
+    constexpr size_t most_parts = 4;
+    std::vector<Step> joined;
+    std::optional<size_t> open;
+    for (Step& step : steps) {
+        const auto depends = [&](Value input) {
+            const Values made = joined[*open].outputs();
+            const Values writers = writers_of(input);
+            return std::find_first_of(writers.begin(), writers.end(), made.begin(), made.end()) !=
+                   writers.end();
+        };
+        if (step.root->constant) {
+            joined.push_back(std::move(step));
+        } else if (open && is_pointwise(step) && joined[*open].companions.size() + 1 < most_parts &&
+                   joined[*open].inputs.size() + step.inputs.size() <= most_kernel_inputs &&
+                   std::none_of(step.inputs.begin(), step.inputs.end(), depends)) {
+            Step& host = joined[*open];
+            host.inputs.insert(step.inputs.begin(), step.inputs.end());
+            host.companions.push_back(std::move(step));
+        } else {
+            open = is_pointwise(step) ? std::optional(joined.size()) : std::nullopt;
+            joined.push_back(std::move(step));
         }
     }
-    return step;
+    return joined;
 }
+
+} // namespace
+
+std::vector<Step> fuse(const Graph& graph) { return with_neighbours_joined(Fuser(graph).run()); }
 
 } // namespace ov::nvidia_gpu

@@ -8,7 +8,7 @@ namespace ov::nvidia_gpu {
 /// A kernel's parameters must fit 4 kB, and each tensor brings a pointer and a few extents.
 constexpr size_t most_kernel_inputs = 64;
 
-/// One kernel, library call or upload.
+/// What runs as one: an anchor with a prologue and an epilogue, or only maps and reductions.
 struct Step {
     /// The result. A kernel has a thread for each few of its elements.
     Value root;
@@ -18,6 +18,12 @@ struct Step {
     Values side_outputs = {};
     /// Every node that the step computes.
     Values members = {};
+
+    /// A product, an attention, a custom call or a `HostSync`. Null in a generated kernel.
+    Value anchor = {};
+    /// In order, the members that compute its operands, and those that lead on to the root.
+    Values prologue = {};
+    Values epilogue = {};
 
     /// The reductions that the threads of a row do together, each with its coordinates over the
     /// root's indices. Any other reduction is a loop in one thread.
@@ -44,10 +50,8 @@ struct Step {
     }
 };
 
-/// The steps in order. Those with a constant root run once, when the model loads.
-std::vector<Step> schedule(const Graph& graph);
-
-/// One kernel that computes `root` from `inputs`.
-Step single_kernel(Value root, const ValueSet& inputs);
+/// The steps, each after those whose outputs it reads. Those with a constant root run once, when
+/// the model loads.
+std::vector<Step> fuse(const Graph& graph);
 
 } // namespace ov::nvidia_gpu

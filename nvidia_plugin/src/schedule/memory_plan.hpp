@@ -26,12 +26,16 @@ struct Placement {
 
 class MemoryPlanner {
 public:
-    /// The lifetimes are in order of their first step.
     MemoryPlanner() = default;
-    explicit MemoryPlanner(const std::vector<Lifetime>& lifetimes);
+    /// The lifetimes are in order of their first step.
+    explicit MemoryPlanner(std::vector<Lifetime> lifetimes);
     Placement place(const std::vector<size_t>& sizes) const;
+    /// Finds room for what one step needs while it runs, without moving any tensor.
+    size_t add_workspace(Placement& placement, const std::vector<size_t>& sizes, size_t step,
+                         size_t bytes) const;
 
 private:
+    std::vector<Lifetime> lifetimes_;
     std::vector<std::vector<size_t>> alive_with_;
 };
 

@@ -7,9 +7,9 @@
 namespace ov::nvidia_gpu {
 
 /// A map that forgets the least recently used entry when it is full.
-template <class Key, class T> class Recent {
+template <class Key, class T> class LruCache {
 public:
-    explicit Recent(size_t capacity) : capacity_(capacity) {}
+    explicit LruCache(size_t capacity) : capacity_(capacity) {}
 
     T* find(const Key& key) {
         const auto found = entries_.find(key);

@@ -86,7 +86,8 @@ std::string Sources::json() const {
 Compilation compile(const Sources& sources) {
     const fs::path cached =
         cache_folder() / "ptx" / real_nvrtc().identity / (digest(sources.json()) + ".ptx");
-    if (std::ifstream file{cached})
+    const char* disabled = std::getenv("CUDA_CACHE_DISABLE");
+    if (std::ifstream file{cached}; file && !(disabled && *disabled == '1'))
         return {NVRTC_SUCCESS, text(file.rdbuf())};
     const Compilation result = run_nvrtc(sources);
     if (result.status == NVRTC_SUCCESS && result.log.empty())

@@ -24,7 +24,7 @@ struct AttentionArguments {
     float scale;
     /// If not null, the address of numbers that replace `keys`, the row strides of the key and the
     /// value, and the four strides of the mask.
-    unsigned long long live = 0;
+    unsigned long long scalars = 0;
 };
 
 constexpr int attention_threads = 128;

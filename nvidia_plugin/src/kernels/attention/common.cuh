@@ -28,11 +28,11 @@ template <class Config, int BlockQueries> struct AttentionBlock {
 
     DEVICE AttentionBlock(const AttentionArguments& args)
         : args(args), keys(args.keys), key(args.key), value(args.value), mask(args.mask) {
-        if (const i64* live = reinterpret_cast<const i64*>(args.live)) {
-            keys = int(live[0]);
-            key.row_stride = live[1];
-            value.row_stride = live[2];
-            mask = {mask.address, live[3], live[4], live[5], live[6]};
+        if (const i64* scalars = reinterpret_cast<const i64*>(args.scalars)) {
+            keys = int(scalars[0]);
+            key.row_stride = scalars[1];
+            value.row_stride = scalars[2];
+            mask = {mask.address, scalars[3], scalars[4], scalars[5], scalars[6]};
         }
         const int tiles = (args.queries + BlockQueries - 1) / BlockQueries;
         first_query = blockIdx.x % tiles * BlockQueries;

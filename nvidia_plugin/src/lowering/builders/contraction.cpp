@@ -1,6 +1,6 @@
 #include "lowering/builders/contraction.hpp"
 
-#include "backends/cutensor.hpp"
+#include "cuda/libraries.hpp"
 #include "ir/arithmetic.hpp"
 #include "ir/plain.hpp"
 #include "ir/strided.hpp"
@@ -65,7 +65,7 @@ Labelled contract(Labelled a, Labelled b, const Labels& kept) {
         !a.value.type().is_real() || summed.empty() || b.value->constant ||
         std::max({rows.size(), columns.size(), summed.size()}) == 1 ||
         (as_matrices(left, batch.empty()) && as_matrices(right, batch.empty()));
-    if (suits_matmul || !has_cutensor())
+    if (suits_matmul || !cuda::has_cutensor())
         return {reshape(matmul(left, right), dims), labels};
     const Labels order = among(kept, labels);
     return {a.value.graph().add(Contraction{a.labels, b.labels, order}, {a.value, b.value},

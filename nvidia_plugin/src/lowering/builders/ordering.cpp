@@ -1,7 +1,5 @@
 #include "lowering/builders/ordering.hpp"
 
-#include "codegen/source_text.hpp"
-
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -43,15 +41,15 @@ Value sort(Value keys, const Expr& wanted) {
     require_32_bit_positions(keys.graph(), length);
     const Expr width = clamp(call(ceil_power_of_two, length), 2, tile);
     const Expr runs = ceil_div(length, width), merges = call(ceil_log2, runs);
-    Routine routine{"ops/sort.cuh",
-                    text("sort_rows<", tile, ">"),
-                    {rows, length, keys.dim(-1), wanted, width, merges},
-                    ceil_div(rows * runs * width, tile),
-                    tile / 2,
-                    merges + 1};
+    CustomCall kernel{"ops/sort.cuh",
+                      text("sort_rows<", tile, ">"),
+                      {rows, length, keys.dim(-1), wanted, width, merges},
+                      ceil_div(rows * runs * width, tile),
+                      tile / 2,
+                      merges + 1};
     const int64_t entry_bytes = 2 * keys.type().size();
-    routine.scratch_bytes = max(min(merges, 2) * rows * length, 1) * entry_bytes;
-    return keys.graph().add(routine, {keys}, element::i64, join(batch, {wanted}));
+    kernel.scratch_bytes = max(min(merges, 2) * rows * length, 1) * entry_bytes;
+    return keys.graph().add(kernel, {keys}, element::i64, join(batch, {wanted}));
 }
 
 } // namespace
@@ -71,7 +69,7 @@ Value ranking_of_rows(Value matrix) {
 Value first_in_order(Value x, size_t axis, Order order) {
     const Value keys = sort_keys(x, order), positions = iota(x.graph(), x.dims(), axis);
     if (keys.type() == element::u64) {
-        const Value is_first = test(expression::equal, {keys, reduce(Reduce::Min, keys, {axis})});
+        const Value is_first = test(Scalar::Equal, {keys, reduce(Reduce::Min, keys, {axis})});
         return reduce(Reduce::Min, select(is_first, positions, formula(x.graph(), {}, x.dim(axis))),
                       {axis});
     }
@@ -99,22 +97,22 @@ Value running_sum(Value x, Type type) {
     constexpr int64_t shortest_chunk = 1024, most_chunks = 4096;
     const Expr chunk = max(ceil_div(length, shortest_chunk * most_chunks), 1) * shortest_chunk;
     const Expr chunks = ceil_div(length, chunk);
-    Routine routine{"ops/scan.cuh",
-                    "scan_rows",
-                    {rows, length, chunk},
-                    ceil_div(rows * chunks * 32, flat_block)};
-    routine.passes = 1 + at_least(chunks, 2);
-    routine.scratch_bytes = (rows * chunks + 1) * int64_t(sizeof(int64_t));
-    return graph.add(routine, {x}, type, x.dims());
+    CustomCall kernel{"ops/scan.cuh",
+                      "scan_rows",
+                      {rows, length, chunk},
+                      ceil_div(rows * chunks * 32, flat_block)};
+    kernel.passes = 1 + at_least(chunks, 2);
+    kernel.scratch_bytes = (rows * chunks + 1) * int64_t(sizeof(int64_t));
+    return graph.add(kernel, {x}, type, x.dims());
 }
 
 Value insertion_points(Value sorted, Value values, bool after_equal) {
     const Expr total = count(values.dims());
-    const Routine routine{"ops/search.cuh",
-                          after_equal ? "search_rows<true>" : "search_rows<false>",
-                          {sorted.dim(-1), sorted.rank() == 1 ? total : values.dim(-1), total},
-                          ceil_div(total, flat_block)};
-    return sorted.graph().add(routine, {sorted, values}, element::i64, values.dims());
+    const CustomCall kernel{"ops/search.cuh",
+                            after_equal ? "search_rows<true>" : "search_rows<false>",
+                            {sorted.dim(-1), sorted.rank() == 1 ? total : values.dim(-1), total},
+                            ceil_div(total, flat_block)};
+    return sorted.graph().add(kernel, {sorted, values}, element::i64, values.dims());
 }
 
 Value true_positions(Value mask, const Expr& wanted) {

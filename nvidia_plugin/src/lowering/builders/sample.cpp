@@ -29,14 +29,6 @@ Value bordered(Value position, const Expr& extent, Border border) {
 
 } // namespace
 
-Value as_coordinates(Value x) {
-    if (x.type() == element::f64)
-        return x;
-    // Whatever comes only from integers stays in f32.
-    return map("__int_as_float($0)", {map("__float_as_int($0)", {widened(x)}, element::i32)},
-               element::f32);
-}
-
 Value rounded_to(Value x, Type type) {
     return convert(type.is_real() || !x.type().is_real() ? x : map("round($0)", {x}), type);
 }

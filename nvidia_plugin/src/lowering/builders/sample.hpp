@@ -5,11 +5,8 @@
 
 namespace ov::nvidia_gpu {
 
-/// The type that arithmetic on positions and weights takes for this data.
-inline Type working_type(Value x) { return x.type() == element::f64 ? element::f64 : element::f32; }
-inline Value widened(Value x) { return convert(x, working_type(x)); }
-/// The same for coordinates. What is computed from them alone is never stored in 16 bits.
-Value as_coordinates(Value x);
+/// In the working type. What is computed from coordinates alone is never stored in 16 bits.
+inline Value as_coordinates(Value x) { return map(Scalar::Coordinate, {widened(x)}); }
 /// The way back from the working type. Integers round to nearest and saturate.
 Value rounded_to(Value x, Type type);
 

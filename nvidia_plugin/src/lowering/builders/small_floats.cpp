@@ -1,6 +1,5 @@
 #include "lowering/builders/small_floats.hpp"
 
-#include "codegen/source_text.hpp"
 #include "ir/arithmetic.hpp"
 #include "ir/bits.hpp"
 

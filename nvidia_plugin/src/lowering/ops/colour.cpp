@@ -25,11 +25,8 @@ Values planes(const Op& op, bool interleaved) {
     for (int k = 0; k < 2; ++k) {
         if (op.has(1)) {
             const Value plane = op[interleaved ? 1 : 1 + k];
-            const Dims expected{dims[0], height / 2, width / 2, 1 + interleaved};
-            for (size_t axis = 0; axis < expected.size(); ++axis)
-                op.graph.require(equal(plane.dim(axis), expected[axis]),
-                                 "a colour plane has an extent of {} and not {}",
-                                 {plane.dim(axis), expected[axis]});
+            require_extents(plane, {dims[0], height / 2, width / 2, 1 + interleaved},
+                            "colour plane");
             found.push_back(view(plane, dims, {n, row, column, interleaved ? k : 0}));
         } else if (interleaved) {
             found.push_back(view(luma, dims, {n, height + row, column * 2 + k, 0}));

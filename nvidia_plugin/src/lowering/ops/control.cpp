@@ -91,7 +91,7 @@ Values branch(const Op& op) {
     for (size_t k = 0; k < results[0].size(); ++k)
         if (results[0][k].rank() != results[1][k].rank())
             return inlined(op.constants(0).at(0) != 0);
-    op.graph.add_break(op.inputs, flow);
+    op.graph.add_host_sync(op.inputs, flow);
     Values outputs;
     for (size_t k = 0; k < results[0].size(); ++k)
         outputs.push_back(control_result(op.graph, results[0][k].type(), results[0][k].dims(),
@@ -128,7 +128,7 @@ public:
             for (const Operand& operand : *group)
                 operands.push_back(operand.value);
         const bool has_condition = HostValues().uniform(body->outputs[0].value) != 1;
-        op_.graph.add_break(
+        op_.graph.add_host_sync(
             operands,
             {{ControlFlow::Loop{carried_.size(), sliced_.size(), has_condition}, {body}}});
         Values results;

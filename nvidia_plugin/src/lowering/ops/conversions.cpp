@@ -1,5 +1,4 @@
 // Changes of type, and the operations that imitate a narrower one.
-#include "codegen/source_text.hpp"
 #include "lowering/table.hpp"
 #include "lowering/types.hpp"
 
@@ -15,7 +14,7 @@ Values fake_quantize(const Op& op) {
     const std::string formula = text("$0 <= minimum($1, $2) ? $3 : $0 > maximum($1, $2) ? $4 : ",
                                      "$T(rint((real($0) - $1) / ((real($2) - $1) / ", last,
                                      ")) * ((real($4) - $3) / ", last, ") + $3)");
-    return Lowering(formula.c_str())(op);
+    return Lowering(Map(formula))(op);
 }
 
 Value fake_convert(const Op& op) {

@@ -9,9 +9,7 @@ namespace ov::nvidia_gpu {
 namespace {
 
 /// Integers are whole already, and a trip through f64 would spoil the largest.
-Value rounded(Value x, const char* expression) {
-    return x.type().is_real() ? map(expression, {x}) : x;
-}
+Value rounded(Value x, const Map& op) { return x.type().is_real() ? map(op, {x}) : x; }
 
 /// Every front end sets `m_pythondiv`, also where its framework truncates, and the CPU device
 /// ignores it. Where a framework does round down, a Floor follows.
@@ -21,7 +19,7 @@ Values divide(const Op& op) {
                         std::all_of(users.begin(), users.end(), [](const auto& user) {
                             return ov::is_type<ov::op::v0::Floor>(user);
                         });
-    return Lowering(floors ? expression::floor_divide : expression::divide)(op);
+    return Lowering(floors ? Scalar::FloorDivide : Scalar::Divide)(op);
 }
 
 Value clamp_values(const Op& op) {
@@ -33,7 +31,7 @@ Value clamp_values(const Op& op) {
 
 Value gelu(const Op& op) {
     const bool tanh = op.version() == 7 && op.choice("approximation_mode") == "tanh";
-    return map(tanh ? expression::gelu_tanh : expression::gelu_erf, {op[0]});
+    return map(tanh ? Scalar::GeluTanh : Scalar::GeluErf, {op[0]});
 }
 
 Value prelu(const Op& op) {
@@ -64,26 +62,24 @@ Value batch_norm(const Op& op) {
 Value to_output_type(const Op& op) { return convert(op[0], op.output_type()); }
 
 /// For operations whose further inputs are single numbers of any rank.
-auto with_scalars(const char* expression) {
-    return [expression](const Op& op) {
+auto with_scalars(const Map& elementwise) {
+    return [elementwise](const Op& op) {
         Values operands{op[0]};
         for (Value v : part(op.inputs, 1))
             operands.push_back(reshape(v, {}));
-        return map(expression, operands);
+        return map(elementwise, operands);
     };
 }
 
-namespace e = expression;
-
 const RowGroup rows({
-    {"Abs", {1}, e::abs},
-    {"Acos", {1}, "acos(real($0))"},
-    {"Acosh", {4}, "acosh(real($0))"},
-    {"Add", {1}, e::add},
-    {"Asin", {1}, "asin(real($0))"},
-    {"Asinh", {4}, "asinh(real($0))"},
-    {"Atan", {1}, "atan(real($0))"},
-    {"Atanh", {4}, "atanh(real($0))"},
+    {"Abs", {1}, Scalar::Abs},
+    {"Acos", {1}, costly("acos(real($0))")},
+    {"Acosh", {4}, costly("acosh(real($0))")},
+    {"Add", {1}, Scalar::Add},
+    {"Asin", {1}, costly("asin(real($0))")},
+    {"Asinh", {4}, costly("asinh(real($0))")},
+    {"Atan", {1}, costly("atan(real($0))")},
+    {"Atanh", {4}, costly("atanh(real($0))")},
     {"BatchNormInference", {1, 5}, batch_norm},
     {"BitwiseAnd", {13}, "$0 & $1"},
     {"BitwiseLeftShift", {15}, "shift_left($0, $1)"},
@@ -91,13 +87,13 @@ const RowGroup rows({
     {"BitwiseOr", {13}, "$0 | $1"},
     {"BitwiseRightShift", {15}, "shift_right($0, $1)"},
     {"BitwiseXor", {13}, "$0 ^ $1"},
-    {"Ceiling", {1}, [](const Op& op) { return rounded(op[0], e::ceil); }},
+    {"Ceiling", {1}, [](const Op& op) { return rounded(op[0], Scalar::Ceil); }},
     {"Clamp", {1}, clamp_values},
     {"ConvertPromoteTypes",
      {14},
      [](const Op& op) { return Values{to_output_type(op), convert(op[1], op.output_type(1))}; }},
-    {"Cos", {1}, "cos(real($0))"},
-    {"Cosh", {1}, "cosh(real($0))"},
+    {"Cos", {1}, costly("cos(real($0))")},
+    {"Cosh", {1}, costly("cosh(real($0))")},
     {"Divide",
      {1},
      divide,
@@ -106,65 +102,66 @@ const RowGroup rows({
     {"Elu",
      {1},
      [](const Op& op) {
-         return map("$0 > 0 ? $0 : $1 * expm1($0)", {op[0], literal_like(op[0], op.real("alpha"))});
+         return map(costly("$0 > 0 ? $0 : $1 * expm1($0)"),
+                    {op[0], literal_like(op[0], op.real("alpha"))});
      }},
-    {"Equal", {1}, e::equal},
-    {"Erf", {1}, e::erf},
-    {"ErfInv", {17}, "erfinv(real($0))"},
-    {"Exp", {1}, e::exp},
-    {"Floor", {1}, [](const Op& op) { return rounded(op[0], e::floor); }},
-    {"FloorMod", {1}, e::floor_mod},
+    {"Equal", {1}, Scalar::Equal},
+    {"Erf", {1}, Scalar::Erf},
+    {"ErfInv", {17}, costly("erfinv(real($0))")},
+    {"Exp", {1}, Scalar::Exp},
+    {"Floor", {1}, [](const Op& op) { return rounded(op[0], Scalar::Floor); }},
+    {"FloorMod", {1}, Scalar::FloorMod},
     {"Gelu", {2, 7}, gelu},
-    {"Greater", {1}, e::greater},
-    {"GreaterEqual", {1}, e::greater_equal},
+    {"Greater", {1}, Scalar::Greater},
+    {"GreaterEqual", {1}, Scalar::GreaterEqual},
     {"HSigmoid", {5}, "hard_sigmoid($0)"},
     {"HSwish", {4}, "$0 * hard_sigmoid($0)"},
     {"HardSigmoid", {1}, with_scalars("clamp($T($0 * $1 + $2), $T(0), $T(1))")},
     {"Identity", {16}, [](const Op& op) { return op[0]; }},
     {"IsFinite", {10}, "isfinite($0)"},
     {"IsInf", {10}, is_inf},
-    {"IsNaN", {10}, "$0 != $0"},
-    {"Less", {1}, e::less},
-    {"LessEqual", {1}, e::less_equal},
-    {"Log", {1}, "log(real($0))"},
-    {"LogicalAnd", {1}, e::logical_and},
-    {"LogicalNot", {1}, e::logical_not},
-    {"LogicalOr", {1}, e::logical_or},
-    {"LogicalXor", {2}, e::not_equal},
-    {"Maximum", {1}, e::maximum},
-    {"Minimum", {1}, e::minimum},
-    {"Mish", {4}, "$0 * tanh(softplus($0))"},
-    {"Mod", {1}, e::mod},
-    {"Multiply", {1}, e::multiply},
-    {"Negative", {1}, e::negative},
-    {"NotEqual", {1}, e::not_equal},
+    {"IsNaN", {10}, Scalar::IsNan},
+    {"Less", {1}, Scalar::Less},
+    {"LessEqual", {1}, Scalar::LessEqual},
+    {"Log", {1}, Scalar::Log},
+    {"LogicalAnd", {1}, Scalar::LogicalAnd},
+    {"LogicalNot", {1}, Scalar::LogicalNot},
+    {"LogicalOr", {1}, Scalar::LogicalOr},
+    {"LogicalXor", {2}, Scalar::NotEqual},
+    {"Maximum", {1}, Scalar::Maximum},
+    {"Minimum", {1}, Scalar::Minimum},
+    {"Mish", {4}, costly("$0 * tanh(softplus($0))")},
+    {"Mod", {1}, Scalar::Mod},
+    {"Multiply", {1}, Scalar::Multiply},
+    {"Negative", {1}, Scalar::Negative},
+    {"NotEqual", {1}, Scalar::NotEqual},
     {"PRelu", {1}, prelu},
-    {"Power", {1}, e::power},
-    {"Relu", {1}, e::relu},
+    {"Power", {1}, Scalar::Power},
+    {"Relu", {1}, Scalar::Relu},
     {"Round",
      {5},
      [](const Op& op) {
          return rounded(op[0], op.choice("mode") == "half_to_even" ? "rint($0)" : "round($0)");
      }},
-    {"Select", {1}, e::select},
-    {"Selu", {1}, with_scalars("$2 * ($0 > 0 ? $0 : $1 * expm1($0))")},
-    {"Sigmoid", {1}, "sigmoid(real($0))"},
+    {"Select", {1}, Scalar::Select},
+    {"Selu", {1}, with_scalars(costly("$2 * ($0 > 0 ? $0 : $1 * expm1($0))"))},
+    {"Sigmoid", {1}, costly("sigmoid(real($0))")},
     {"Sign", {1}, "sign($0)"},
-    {"Sin", {1}, "sin(real($0))"},
-    {"Sinh", {1}, "sinh(real($0))"},
-    {"SoftPlus", {4}, "softplus($0)"},
+    {"Sin", {1}, costly("sin(real($0))")},
+    {"Sinh", {1}, costly("sinh(real($0))")},
+    {"SoftPlus", {4}, costly("softplus($0)")},
     {"SoftSign", {9}, "$0 / (1 + fabs($0))"},
-    {"Sqrt", {1}, e::sqrt},
+    {"Sqrt", {1}, Scalar::Sqrt},
     {"SquaredDifference", {1}, "square(subtract($0, $1))"},
-    {"Subtract", {1}, e::subtract},
+    {"Subtract", {1}, Scalar::Subtract},
     {"Swish",
      {4},
      [](const Op& op) {
-         return with_scalars(op.has(1) ? "$0 * sigmoid($0 * $1)" : "$0 * sigmoid($0)")(op);
+         return with_scalars(costly(op.has(1) ? "$0 * sigmoid($0 * $1)" : "$0 * sigmoid($0)"))(op);
      }},
-    {"Tan", {1}, "tan(real($0))"},
-    {"Tanh", {1}, e::tanh},
-    {"Xor", {1}, e::not_equal},
+    {"Tan", {1}, costly("tan(real($0))")},
+    {"Tanh", {1}, Scalar::Tanh},
+    {"Xor", {1}, Scalar::NotEqual},
 });
 
 } // namespace

@@ -49,13 +49,13 @@ Value transform(Value x, size_t axis, bool inverse) {
     const Expr resident = at_least(longest_resident, width);
     const Expr chunk =
         choose(resident, max(usual_chunk / width * width, max(width, 1)), usual_chunk);
-    Routine routine{"ops/fourier.cuh",
-                    inverse ? "fourier<true>" : "fourier<false>",
-                    {rows, length, size, radices, factors, chunk, choose(resident, stages, 1)},
-                    ceil_div(rows * width, chunk)};
-    routine.passes = choose(resident, 1, stages);
-    routine.scratch_bytes = max(rows * width, 1) * 4 * x.type().size();
-    Value result = x.graph().add(routine, {x}, x.type(), x.dims());
+    CustomCall kernel{"ops/fourier.cuh",
+                      inverse ? "fourier<true>" : "fourier<false>",
+                      {rows, length, size, radices, factors, chunk, choose(resident, stages, 1)},
+                      ceil_div(rows * width, chunk)};
+    kernel.passes = choose(resident, 1, stages);
+    kernel.scratch_bytes = max(rows * width, 1) * 4 * x.type().size();
+    Value result = x.graph().add(kernel, {x}, x.type(), x.dims());
     if (inverse)
         result = result / scalar(x.graph(), x.type(), length);
     return move_axis(result, x.rank() - 2, axis);

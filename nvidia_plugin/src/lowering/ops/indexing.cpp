@@ -5,9 +5,7 @@ namespace ov::nvidia_gpu {
 namespace {
 
 void require_same_batch(const Op& op, size_t batch_axes) {
-    for (size_t k = 0; k < batch_axes; ++k)
-        op.graph.require(equal(op[0].dim(k), op[1].dim(k)), "batch extents {} and {} differ",
-                         {op[0].dim(k), op[1].dim(k)});
+    require_extents(op[1], part(op[0].dims(), 0, batch_axes), "indices' batch");
 }
 
 Value gather_op(const Op& op) {

@@ -1,5 +1,4 @@
 // Inverse and GroupedMatMul.
-#include "codegen/source_text.hpp"
 #include "lowering/builders/ordering.hpp"
 #include "lowering/builders/sample.hpp"
 #include "lowering/table.hpp"
@@ -12,13 +11,13 @@ Value invert(const Op& op) {
     const Expr n = x.dim(-1);
     op.graph.require(equal(x.dim(-2), n), "a matrix of {} by {} is not square", {x.dim(-2), n});
     const int threads = provably_at_least(8, n) ? 32 : provably_at_least(n, 64) ? 1024 : 256;
-    Routine routine{"ops/inverse.cuh",
-                    text("invert<", threads, ">"),
-                    {n},
-                    count(part(x.dims(), 0, x.rank() - 2)),
-                    threads};
-    routine.scratch_bytes = max(count(x.dims()), 1) * x.type().size();
-    return convert(op.graph.add(routine, {x}, x.type(), x.dims()), op.output_type());
+    CustomCall kernel{"ops/inverse.cuh",
+                      text("invert<", threads, ">"),
+                      {n},
+                      count(part(x.dims(), 0, x.rank() - 2)),
+                      threads};
+    kernel.scratch_bytes = max(count(x.dims()), 1) * x.type().size();
+    return convert(op.graph.add(kernel, {x}, x.type(), x.dims()), op.output_type());
 }
 
 /// With offsets, each row reads only its own group's weights, and a row past the last gives zeros.

@@ -199,7 +199,7 @@ Value range(const Op& op) {
     Expr length;
     if (type.is_real()) {
         const auto exact = [](Value v) { return convert(reshape(v, {}), element::f64); };
-        const Value steps = map(expression::ceil, {(exact(op[1]) - exact(start)) / exact(step)});
+        const Value steps = map(Scalar::Ceil, {(exact(op[1]) - exact(start)) / exact(step)});
         length = op.symbolic(convert(steps, element::i64)).at(0);
     } else {
         const auto whole = [&](Value v) { return op.symbolic(convert(v, element::i64)).at(0); };
@@ -209,7 +209,7 @@ Value range(const Op& op) {
     // In 16 bits the count itself would be rounded.
     const Type counter = type.is_real() && type.size() == 2 ? element::f32 : type;
     const Value counts = convert(iota(op.graph, {max(length, 0)}, 0), counter);
-    return map(expression::add, {start, counts * convert(step, counter)}, type);
+    return map(Scalar::Add, {start, counts * convert(step, counter)}, type);
 }
 
 const RowGroup rows({

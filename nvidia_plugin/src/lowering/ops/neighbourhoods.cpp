@@ -93,8 +93,7 @@ Value local_response_norm(const Op& op) {
         const Value energy = squeeze(sum(near * near, taps), taps);
         const Value base =
             energy * (op.real("alpha") / std::pow(size, axes.size())) + op.real("bias");
-        return convert(widened(x) /
-                           map(expression::power, {base, literal_like(base, op.real("beta"))}),
+        return convert(widened(x) / map(Scalar::Power, {base, literal_like(base, op.real("beta"))}),
                        x.type());
     });
 }

@@ -12,14 +12,14 @@ Value one_hot(const Op& op) {
     if (op.version() == 16 && op.choice("negative_indices_mode") == "normalize")
         hot = map("$0 < 0 ? $0 + $1 : $0", {hot, formula(op.graph, {}, depth)});
     const Value classes = along(iota(op.graph, {depth}, 0), axis, hot.rank());
-    return select(test(expression::equal, {hot, classes}), reshape(op[2], {}), reshape(op[3], {}));
+    return select(test(Scalar::Equal, {hot, classes}), reshape(op[2], {}), reshape(op[3], {}));
 }
 
 Value eye(const Op& op) {
     const Dims matrix{op.extents(0).at(0), op.extents(1).at(0)};
     const Value diagonal = iota(op.graph, matrix, 1) - iota(op.graph, matrix, 0);
     const Value chosen = convert(reshape(op[2], {}), element::i64);
-    return broadcast(convert(test(expression::equal, {diagonal, chosen}), op.output_type()),
+    return broadcast(convert(test(Scalar::Equal, {diagonal, chosen}), op.output_type()),
                      join(op.has(3) ? op.extents(3) : Dims(), matrix));
 }
 

@@ -34,11 +34,11 @@ Value spelled_attention(Value query, Value key, Value value, Value mask, Value s
     const Axes keys{scores.rank() - 1};
     if (options.causal) {
         const Dims dims{scores.dim(-2), scores.dim(-1)};
-        scores = select(test(expression::less, {iota(graph, dims, 0), iota(graph, dims, 1)}),
+        scores = select(test(Scalar::Less, {iota(graph, dims, 0), iota(graph, dims, 1)}),
                         literal_like(scores, -INFINITY), scores);
     }
     if (mask)
-        scores = map(expression::add, {mask, scores});
+        scores = map(Scalar::Add, {mask, scores});
     const Value peak =
         maximum(reduce(Reduce::Max, scores, keys), sink ? sink : literal_like(scores, -FLT_MAX));
     const Value weights = exp(scores - peak);
@@ -60,7 +60,7 @@ Value attention_op(const Op& op) {
     if (const auto known = op.host.uniform(scale))
         options.scale = *known;
     else
-        query = map(expression::multiply, {scale, query});
+        query = map(Scalar::Multiply, {scale, query});
     const Value sink = op.has(5) ? op[5] : Value();
     const Value fused = sink ? Value() : attention(query, op[1], op[2], mask, options);
     return fused ? fused : spelled_attention(query, op[1], op[2], mask, sink, options);

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <random>
 
-#include "codegen/source_text.hpp"
 #include "lowering/builders/ordering.hpp"
 #include "lowering/builders/sample.hpp"
 #include "lowering/table.hpp"
@@ -26,14 +25,14 @@ public:
         const Expr words = count(dims) * (1 + wide);
         // TensorFlow reserves this many counters for each element of a draw.
         constexpr int64_t reserved = 256;
-        const Routine routine = twister_
-                                    ? Routine{"ops/random.cuh", "mersenne_twister", {words, key}, 1}
-                                    : Routine{"ops/random.cuh",
-                                              "philox",
-                                              {words, key, stream, count(dims) * reserved},
-                                              ceil_div(words, 4 * flat_block),
-                                              flat_block};
-        words_ = op.graph.add(routine, {op.inference_count()}, element::u32, {words});
+        const CustomCall kernel =
+            twister_ ? CustomCall{"ops/random.cuh", "mersenne_twister", {words, key}, 1}
+                     : CustomCall{"ops/random.cuh",
+                                  "philox",
+                                  {words, key, stream, count(dims) * reserved},
+                                  ceil_div(words, 4 * flat_block),
+                                  flat_block};
+        words_ = op.graph.add(kernel, {op.inference_count()}, element::u32, {words});
     }
 
     /// In [0, 1), with as many random bits as the framework takes for this type.

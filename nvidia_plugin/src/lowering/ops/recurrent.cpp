@@ -2,7 +2,6 @@
 // is a sequence of one step.
 #include <cmath>
 
-#include "codegen/source_text.hpp"
 #include "lowering/builders/sample.hpp"
 #include "lowering/table.hpp"
 
@@ -10,15 +9,9 @@ namespace ov::nvidia_gpu {
 namespace {
 
 /// The operands of a sequence, in the layouts of its specification.
-struct Sequence {
+struct SegmentPlan {
     Value x, state, cell, lengths, input_weights, weights, bias, peepholes;
 };
-
-void require_dims(const Op& op, Value v, const Dims& dims, const std::string& name) {
-    for (size_t k = 0; k < dims.size(); ++k)
-        op.graph.require(equal(v.dim(k), dims[k]), "an extent of the " + name + " is {} and not {}",
-                         {v.dim(k), dims[k]});
-}
 
 /// The template arguments that say what a step computes.
 std::string cell_arguments(const Op& op, int gates) {
@@ -40,8 +33,8 @@ std::string cell_arguments(const Op& op, int gates) {
     return arguments;
 }
 
-Routine recurrence(const Op& op, int gates, const Expr& steps, const Expr& batch,
-                   int64_t directions) {
+CustomCall recurrence(const Op& op, int gates, const Expr& steps, const Expr& batch,
+                      int64_t directions) {
     const int64_t hidden = op.integer("hidden_size");
     // Up to here one block holds every unit, and so runs all the steps in one launch.
     const bool resident = hidden <= 128;
@@ -59,7 +52,7 @@ Routine recurrence(const Op& op, int gates, const Expr& steps, const Expr& batch
 }
 
 /// The outputs [batch, direction, step, unit], the last state and the last cell state.
-Values run(const Op& op, int gates, const Sequence& given) {
+Values run(const Op& op, int gates, const SegmentPlan& given) {
     const Expr batch = given.x.dim(0), steps = given.x.dim(1);
     const int64_t hidden = op.integer("hidden_size"), width = gates * hidden;
     require_valid(hidden > 0, "its hidden size is ", hidden);
@@ -67,12 +60,12 @@ Values run(const Op& op, int gates, const Sequence& given) {
         op.has_attribute("direction") && op.choice("direction") == "bidirectional" ? 2 : 1;
     const bool has_reset_bias = gates == 3 && op.flag("linear_before_reset");
     const Dims states{batch, directions, hidden};
-    require_dims(op, given.state, states, "hidden state");
-    require_dims(op, given.cell, states, "cell state");
-    require_dims(op, given.lengths, {batch}, "sequence lengths");
-    require_dims(op, given.input_weights, {directions, width, given.x.dim(2)}, "weights");
-    require_dims(op, given.weights, {directions, width, hidden}, "recurrent weights");
-    require_dims(op, given.bias, {directions, width + has_reset_bias * hidden}, "bias");
+    require_extents(given.state, states, "hidden state");
+    require_extents(given.cell, states, "cell state");
+    require_extents(given.lengths, {batch}, "sequence lengths");
+    require_extents(given.input_weights, {directions, width, given.x.dim(2)}, "weights");
+    require_extents(given.weights, {directions, width, hidden}, "recurrent weights");
+    require_extents(given.bias, {directions, width + has_reset_bias * hidden}, "bias");
 
     const Value projected =
         matmul(given.x,
@@ -82,7 +75,7 @@ Values run(const Op& op, int gates, const Sequence& given) {
     Value extra = given.peepholes ? given.peepholes : broadcast(zero, {directions, 3 * hidden});
     if (has_reset_bias)
         extra = pad(slice(given.bias, 1, width, hidden), {0, 0}, {0, 2 * hidden}, zero);
-    require_dims(op, extra, {directions, 3 * hidden}, "peepholes");
+    require_extents(extra, {directions, 3 * hidden}, "peepholes");
     const Value all = op.graph.add(recurrence(op, gates, steps, batch, directions),
                                    {widened(projected), widened(given.weights), widened(extra),
                                     widened(given.state), widened(given.cell),

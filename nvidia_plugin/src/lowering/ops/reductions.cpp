@@ -59,18 +59,13 @@ Axes axis_attribute(const Op& op) {
     return op[0].rank() == 0 ? Axes() : Axes{normal_axis(op.integer("axis"), op[0].rank())};
 }
 
-Value log_softmax(const Op& op) {
-    const Value shifted = op[0] - reduce(Reduce::Max, op[0], axis_attribute(op));
-    return shifted - map("log($0)", {sum(exp(shifted), axis_attribute(op))});
-}
-
 const RowGroup rows({
     {"GroupNormalization", {12}, group_normalization},
-    {"LogSoftmax", {5}, log_softmax},
+    {"LogSoftmax", {5}, [](const Op& op) { return log_softmax(op[0], axis_attribute(op)); }},
     {"MVN", {2, 6}, mvn},
     {"NormalizeL2", {1}, normalize_l2},
     {"ReduceL1", {4}, reduction([](Value x, const Axes& axes) {
-         return sum(map(expression::abs, {x}), axes);
+         return sum(map(Scalar::Abs, {x}), axes);
      })},
     {"ReduceL2", {4}, reduction([](Value x, const Axes& axes) {
          return sqrt(sum(square(x), axes));

@@ -1,6 +1,5 @@
 #include "lowering/ops/scatter.hpp"
 
-#include "codegen/source_text.hpp"
 #include "lowering/builders/slices.hpp"
 #include "lowering/table.hpp"
 
@@ -15,18 +14,15 @@ const std::map<std::string, const char*> combiners{{"sum", "Sum"},      {"sub", 
 void require_shape(Value updates, const Dims& expected) {
     require_valid(updates.rank() == expected.size(), "the updates have rank ", updates.rank(),
                   " instead of ", expected.size());
-    for (size_t k = 0; k < expected.size(); ++k)
-        updates.graph().require(equal(updates.dim(k), expected[k]),
-                                "the updates have an extent of {} instead of {}",
-                                {updates.dim(k), expected[k]});
+    require_extents(updates, expected, "updates");
 }
 
 /// `target` where `position` lies in [0, extent), and -1 elsewhere.
 Value if_within(Value position, const Expr& extent, Value target) {
     const Value inside =
-        test(expression::logical_and,
-             {test(expression::greater_equal, {position, literal_like(position, 0)}),
-              test(expression::less, {position, formula(position.graph(), {}, extent)})});
+        test(Scalar::LogicalAnd,
+             {test(Scalar::GreaterEqual, {position, literal_like(position, 0)}),
+              test(Scalar::Less, {position, formula(position.graph(), {}, extent)})});
     return select(inside, target, literal_like(target, -1));
 }
 
@@ -35,7 +31,7 @@ Value from_start(Value index, const Expr& extent) {
     const Value wide = convert(index, element::i64);
     if (!index.type().is_signed())
         return wide;
-    return select(test(expression::less, {wide, literal_like(wide, 0)}),
+    return select(test(Scalar::Less, {wide, literal_like(wide, 0)}),
                   wide + formula(index.graph(), {}, extent), wide);
 }
 
@@ -135,25 +131,25 @@ Value scatter(Value data, size_t axis, Value targets, Value updates, const Combi
     if (total == 0 || (replaces && total.is_constant() && total.constant_term() <= most_fused)) {
         const Value slot = iota(graph, data.dims(), axis);
         for (int64_t k = 0; k < total.constant_term(); ++k)
-            data = select(test(expression::equal, {slot, component(targets, k)}),
+            data = select(test(Scalar::Equal, {slot, component(targets, k)}),
                           slice(updates, axis, k, 1), data);
         return data;
     }
     graph.require(less(total, UINT32_MAX), "{} indices are too many to scatter", {total});
     targets = if_within(targets, slots, targets);
-    Routine routine{"ops/scatter.cuh",
-                    "scatter_last",
-                    {count(before), slots, total, count(after)},
-                    ceil_div(count(updates.dims()), flat_block)};
-    routine.updates = true;
+    CustomCall kernel{"ops/scatter.cuh",
+                      "scatter_last",
+                      {count(before), slots, total, count(after)},
+                      ceil_div(count(updates.dims()), flat_block)};
+    kernel.updates = true;
     if (replaces) {
-        routine.passes = 3;
-        routine.scratch_bytes = (slots + 1) * int64_t(sizeof(uint32_t));
-        return graph.add(routine, {data, targets, updates}, data.type(), data.dims());
+        kernel.passes = 3;
+        kernel.scratch_bytes = (slots + 1) * int64_t(sizeof(uint32_t));
+        return graph.add(kernel, {data, targets, updates}, data.type(), data.dims());
     }
-    routine.function =
+    kernel.function =
         text("scatter_combined<", combiners.at(how.reduction), ", ", how.with_initial, ">");
-    return graph.add(routine, {data, targets, ranking(targets), updates}, data.type(), data.dims());
+    return graph.add(kernel, {data, targets, ranking(targets), updates}, data.type(), data.dims());
 }
 
 } // namespace ov::nvidia_gpu

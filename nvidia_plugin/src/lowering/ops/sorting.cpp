@@ -39,14 +39,14 @@ Values top_k(const Op& op) {
 }
 
 Value non_zero(const Op& op) {
-    const Value mask = flat(test(expression::not_equal, {op[0], literal_like(op[0], 0)}));
+    const Value mask = flat(test(Scalar::NotEqual, {op[0], literal_like(op[0], 0)}));
     const Value positions = unsqueeze(true_positions(mask, true_count(op, mask)), {0});
     const Dims dims = op[0].rank() == 0 ? Dims{1} : op[0].dims();
     Values coordinates;
     for (size_t k = 0; k < dims.size(); ++k)
         coordinates.push_back(
-            map(expression::mod, {positions / formula(op.graph, {}, count(part(dims, k + 1))),
-                                  formula(op.graph, {}, dims[k])}));
+            map(Scalar::Mod, {positions / formula(op.graph, {}, count(part(dims, k + 1))),
+                              formula(op.graph, {}, dims[k])}));
     return convert(concat(coordinates, 0), op.output_type());
 }
 
@@ -60,7 +60,7 @@ Values unique(const Op& op) {
 
     // Equal items now form runs, which start with their first occurrence.
     const Value differs =
-        test(expression::not_equal, {take(matrix, order), take(matrix, take(order, rank - 1))});
+        test(Scalar::NotEqual, {take(matrix, order), take(matrix, take(order, rank - 1))});
     const Value starts_run =
         test("$0 == 0 || $1", {rank, component(reduce(Reduce::Max, differs, {1}), 0)});
     const Expr runs = true_count(op, starts_run);
@@ -86,10 +86,7 @@ Value bucketize(const Op& op) {
 }
 
 Value search_sorted(const Op& op) {
-    for (size_t k = 0; k + 1 < op[0].rank(); ++k)
-        op.graph.require(equal(op[0].dim(k), op[1].dim(k)),
-                         "the sequences have an extent of {} where the values have {}",
-                         {op[0].dim(k), op[1].dim(k)});
+    require_extents(op[1], part(op[0].dims(), 0, op[0].rank() - 1), "values");
     return convert(insertion_points(op[0], op[1], op.flag("right_mode")), op.output_type());
 }
 

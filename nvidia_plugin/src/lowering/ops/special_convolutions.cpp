@@ -25,11 +25,8 @@ Value deformable_convolution(const Op& op) {
         shared == 1 ? own[4] * kernel[1] + own[5]
                     : (channel / (channels / shared) * kernel[0] + own[4]) * kernel[1] + own[5];
     const auto for_each_tap = [&](Value v, int numbers, int which) {
-        const Dims expected = join({dims[0], count(kernel) * shared * numbers}, output);
-        for (size_t k = 0; k < expected.size(); ++k)
-            op.graph.require(equal(v.dim(k), expected[k]),
-                             "the offsets or the mask have an extent of {} and not {}",
-                             {v.dim(k), expected[k]});
+        require_extents(v, join({dims[0], count(kernel) * shared * numbers}, output),
+                        "offsets or the mask");
         return widened(
             without_repeats(view(v, dims, {own[0], tap * numbers + which, own[1], own[2]})));
     };

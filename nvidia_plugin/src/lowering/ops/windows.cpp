@@ -88,7 +88,7 @@ Values max_pool(const Op& op) {
 Value average_pool(const Op& op) {
     const Pool pool(op);
     const Window& window = pool.sliding.window;
-    const Type wide = pool.x.type() == element::f64 ? element::f64 : element::f32;
+    const Type wide = working_type(pool.x);
     Value result = sum(pool.windows_of(convert(pool.x, wide), 0), pool.axes);
     // Rounding the extent up can push a window past the padding too, and that part never counts.
     const int64_t with_pads = !op.flag("exclude-pad");

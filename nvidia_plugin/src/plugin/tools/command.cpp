@@ -50,7 +50,7 @@ void report_memory(const Program& program, Receiver receive) {
     Evaluator evaluate;
     const Placement weights = place_in_sequence(byte_sizes(program.weights, evaluate));
     send(receive, {"weights", std::to_string(weights.bytes)});
-    for (const Sequence& segment : program.segments) {
+    for (const SegmentPlan& segment : program.segments) {
         std::string bytes;
         if (std::all_of(segment.inputs.begin(), segment.inputs.end(), has_fixed_size) &&
             std::all_of(segment.tensors.begin(), segment.tensors.end(), has_fixed_size))

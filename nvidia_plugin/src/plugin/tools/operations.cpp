@@ -14,12 +14,9 @@ extern "C" __attribute__((visibility("default"))) const char* openvino_nvidia_op
             operations.insert(opset().get_types_info().begin(), opset().get_types_info().end());
         std::string lines;
         for (const ov::NodeTypeInfo& operation : operations) {
-            lines += text(operation.name, '\t', operation.version_id);
-            for (const Row& row : all_rows())
-                if (std::strcmp(row.name, operation.name) == 0 &&
-                    contains(row.versions, std::atoi(operation.version_id + std::strlen("opset"))))
-                    lines += text('\t', row.limits);
-            lines += '\n';
+            const Row* row = find_row(operation);
+            lines += text(operation.name, '\t', operation.version_id,
+                          row ? text('\t', row->limits) : "", '\n');
         }
         return lines;
     }();

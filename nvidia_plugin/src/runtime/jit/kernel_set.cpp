@@ -21,16 +21,13 @@ constexpr std::string_view prologue = "";
 
 } // namespace
 
-void Kernel::launch(int64_t blocks, void** arguments, CUstream stream) const {
-    OPENVINO_ASSERT(blocks <= INT32_MAX, "A tensor needs ", blocks, " blocks, too many for a GPU.");
-    CUDA_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, nullptr);
-}
-
 void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const {
+    OPENVINO_ASSERT(blocks <= INT32_MAX, "A tensor needs ", blocks, " blocks, too many for a GPU.");
     std::vector<void*> pointers;
     for (uint64_t& argument : arguments)
         pointers.push_back(&argument);
-    launch(blocks, pointers.data(), stream);
+    CUDA_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, pointers.data(),
+              nullptr);
 }
 
 KernelSet::KernelSet(cuda::Includes includes, int architecture)

@@ -2,33 +2,19 @@
 #pragma once
 
 #include <map>
-#include <tuple>
 
+#include "codegen/source_text.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/driver.hpp"
 
 namespace ov::nvidia_gpu {
-
-struct KernelSource {
-    /// The embedded header that declares what the body calls.
-    std::string header;
-    int threads;
-    std::string parameters;
-    std::string body;
-
-    bool operator<(const KernelSource& other) const {
-        return std::tie(body, parameters, threads, header) <
-               std::tie(other.body, other.parameters, other.threads, other.header);
-    }
-};
 
 struct Kernel {
     int threads = 0;
     /// Null until the set is built.
     CUfunction function = nullptr;
 
-    void launch(int64_t blocks, void** arguments, CUstream stream) const;
-    /// For a kernel whose parameters are all pointers and 64-bit integers.
+    /// Each word is a parameter, or all of them together are the only one.
     void launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const;
 };
 

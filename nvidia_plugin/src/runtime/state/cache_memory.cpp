@@ -37,7 +37,7 @@ CacheView CacheMemory::prepare(const Program& program, const std::vector<Argumen
     next_ = {
         {}, current_.length + evaluate(graph.caches.added), current_.capacity, current_.buffer};
     bool same_shapes = !current_.slabs.empty();
-    for (const CacheLayout& cache : graph.caches.list) {
+    for (const KvCacheLayout& cache : graph.caches.list) {
         const std::vector<int64_t> dims = evaluate(cache.dims);
         Slab slab{{dims.begin(), dims.end()}, cache.axis, program.storage.of(cache.append)};
         slab.shape[cache.axis] = 1;
@@ -144,7 +144,7 @@ void CacheMemory::move(const Program& program, const std::vector<int64_t>& order
 
 void CacheMemory::upload(const Program& program, const std::vector<ov::Tensor>& tensors,
                          Stream& stream) {
-    const std::vector<CacheLayout>& caches = program.graph->caches.list;
+    const std::vector<KvCacheLayout>& caches = program.graph->caches.list;
     const auto length = [&](size_t k) -> int64_t {
         return tensors[k] ? tensors[k].get_shape()[caches[k].axis] : 0;
     };

@@ -58,13 +58,14 @@ ov::Tensor States::read(const Variable& variable, Stream& stream) const {
 }
 
 void States::flush_caches(const Program& program, Stream& stream) {
-    const std::vector<CacheLayout>& caches = program.graph->caches.list;
-    if (std::none_of(caches.begin(), caches.end(),
-                     [&](const CacheLayout& cache) { return variables_[cache.variable].pending; }))
+    const std::vector<KvCacheLayout>& caches = program.graph->caches.list;
+    if (std::none_of(caches.begin(), caches.end(), [&](const KvCacheLayout& cache) {
+            return variables_[cache.variable].pending;
+        }))
         return;
     // They share one block of memory, so those that the user left alone go through the host too.
     std::vector<ov::Tensor> tensors;
-    for (const CacheLayout& cache : caches) {
+    for (const KvCacheLayout& cache : caches) {
         Variable& variable = variables_[cache.variable];
         variable.cache = tensors.size();
         if (!variable.pending)
@@ -72,7 +73,7 @@ void States::flush_caches(const Program& program, Stream& stream) {
         tensors.push_back(*variable.pending);
     }
     caches_.upload(program, tensors, stream);
-    for (const CacheLayout& cache : caches)
+    for (const KvCacheLayout& cache : caches)
         variables_[cache.variable].pending.reset();
 }
 

@@ -51,7 +51,7 @@ private:
     std::vector<Variable> variables_;
     CacheMemory caches_;
     bool has_caches_ = false;
-    /// For `get`, which holds no worker.
+    /// For `get`, which has no stream of the model.
     std::optional<Stream> own_stream_;
 };
 

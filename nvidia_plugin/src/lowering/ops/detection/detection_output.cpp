@@ -41,11 +41,10 @@ Value ssd_boxes(const Op& op, const Expr& priors, const Expr& classes) {
 /// MXNet's rule: a prior counts only for its best class, and `top_k` limits the whole image.
 Value best_class_only(const Op& op, Value scores) {
     const Value label = first_in_order(scores, 1, Order::Descending);
-    scores =
-        scores_where(test(expression::equal, {iota(op.graph, scores.dims(), 1), label}), scores);
+    scores = scores_where(test(Scalar::Equal, {iota(op.graph, scores.dims(), 1), label}), scores);
     const Value place = ranking(ranking(reduce(Reduce::Max, scores, {1}), Order::Descending));
     const Value limit = formula(op.graph, {}, limited(scores.dim(2), op.integer("top_k")));
-    return scores_where(test(expression::less, {place, limit}), scores);
+    return scores_where(test(Scalar::Less, {place, limit}), scores);
 }
 
 Value detection_output(const Op& op) {
@@ -58,8 +57,8 @@ Value detection_output(const Op& op) {
     };
     Value scores = by_class(1, classes);
     if (op.has(3))
-        scores = select(test(expression::less, {slice(by_class(3, 2), 1, 1, 1),
-                                                number(op, op.real("objectness_score"))}),
+        scores = select(test(Scalar::Less, {slice(by_class(3, 2), 1, 1, 1),
+                                            number(op, op.real("objectness_score"))}),
                         number(op, 0), scores);
     scores = without_class(scores, op.integer("background_label_id"));
     if (mxnet)
@@ -86,7 +85,7 @@ Value detection_output(const Op& op) {
     const Value rows = list.filled(
         side_by_side({as_columns({list.image, list.label - mxnet, list.score}), corners}), 0);
     // An image of -1 ends the list.
-    const Value ends = test(expression::equal, {last_coordinate(flat(rows)), total * 7});
+    const Value ends = test(Scalar::Equal, {last_coordinate(flat(rows)), total * 7});
     return convert(reshape(select(ends, number(op, -1), flat(rows)), {1, 1, length, 7}),
                    op.output_type());
 }
@@ -110,7 +109,7 @@ Values detectron_detection_output(const Op& op) {
                                 .flattened();
     // The list is in the order of the classes, unless it has to be cut.
     const Value total = sum(convert(kept.found(), element::i64), {0});
-    const Value fits = test(expression::less_equal, {total, literal_like(total, keep)});
+    const Value fits = test(Scalar::LessEqual, {total, literal_like(total, keep)});
     const Value keys = scores_where(kept.found(), select(fits, number(op, 0), kept.score));
     const Detections list =
         kept.at(ranking(keys, Order::Descending, limited(keys.dim(0), keep))).packed(keep);

@@ -1,5 +1,4 @@
 // The operations that are non-maximum suppression and nothing else.
-#include "codegen/source_text.hpp"
 #include "lowering/ops/detection/suppression.hpp"
 #include "lowering/table.hpp"
 
@@ -100,8 +99,8 @@ Values multiclass_nms(const Op& op) {
         boxes = move_axis(boxes, 1, 0);
         const Value ends = running_sum(op[2], element::i64);
         const Value owner = insertion_points(ends, iota(op.graph, {scores.dim(1)}, 0), true);
-        scores = scores_where(test(expression::equal, {owner, along(last_coordinate(ends), 0, 3)}),
-                              scores);
+        scores =
+            scores_where(test(Scalar::Equal, {owner, along(last_coordinate(ends), 0, 3)}), scores);
     }
     Suppression how{op.flag("normalized") ? "RealBox" : "ReachingPixelBox",
                     number(op, just_below(op.real("score_threshold"))),
@@ -120,15 +119,15 @@ Values matrix_nms(const Op& op) {
         best_per_class(without_class(as_f32(op[1]), op.integer("background_class")),
                        number(op, op.real("score_threshold")), op.integer("nms_top_k"));
     const Expr total = count(best.score.dims());
-    Routine routine{"ops/suppression.cuh",
-                    text("decay_scores<", op.flag("normalized") ? "RealBox" : "PixelBox", ", ",
-                         op.choice("decay_function") == "gaussian", ">"),
-                    {best.score.dim(2), total},
-                    ceil_div(total, flat_block)};
-    routine.passes = 2;
-    routine.scratch_bytes = (total + 1) * int64_t(sizeof(float));
+    CustomCall kernel{"ops/suppression.cuh",
+                      text("decay_scores<", op.flag("normalized") ? "RealBox" : "PixelBox", ", ",
+                           op.choice("decay_function") == "gaussian", ">"),
+                      {best.score.dim(2), total},
+                      ceil_div(total, flat_block)};
+    kernel.passes = 2;
+    kernel.scratch_bytes = (total + 1) * int64_t(sizeof(float));
     const Value decayed = op.graph.add(
-        routine, {best.coordinates(boxes), best.score, number(op, op.real("gaussian_sigma"))},
+        kernel, {best.coordinates(boxes), best.score, number(op, op.real("gaussian_sigma"))},
         element::f32, best.score.dims());
     best.score = scores_above(number(op, op.real("post_threshold")), decayed);
     return scored_boxes(op, best, boxes);

@@ -28,7 +28,7 @@ public:
     /// The corners around each centre, as shares of the image's (width, height).
     Value around(const Op& op, Value centres, Value image) const {
         const Value table = number_table(op, rows_, 6);
-        const Value scale = map(expression::power, {component(image, 1), slice(table, 1, 4, 1)});
+        const Value scale = map(Scalar::Power, {component(image, 1), slice(table, 1, 4, 1)});
         const Value corners =
             boxes_around(centres + second_pair(table), first_pair(table) * scale) /
             both_corners(image);

@@ -15,7 +15,7 @@ Value per_anchor(Value x, int64_t fields) {
 }
 
 Value is_large(Value boxes, double margin, Value least_sizes) {
-    const Value sides = test(expression::greater_equal, {box_sizes(boxes, margin), least_sizes});
+    const Value sides = test(Scalar::GreaterEqual, {box_sizes(boxes, margin), least_sizes});
     return component(reduce(Reduce::Min, sides, {boxes.rank() - 1}), 0);
 }
 
@@ -84,7 +84,7 @@ Values proposal(const Op& op) {
     // An image of -1 ends each image's list.
     const Value found = reshape(list.found(), {op[0].dim(0), after});
     const Value ends =
-        test(expression::equal, {last_coordinate(found), sum(convert(found, element::i64), {1})});
+        test(Scalar::Equal, {last_coordinate(found), sum(convert(found, element::i64), {1})});
     const Value owner = list.filled(list.image, 0) - convert(flat(ends), element::i64);
     return {convert(side_by_side({as_columns({owner}), list.filled(corners, 0)}), op[0].type()),
             convert(list.filled(list.score, 0), op[0].type())};

@@ -60,7 +60,7 @@ private:
 };
 
 Value rounded(Value x) { return map("round($0)", {x}); }
-Value outward(Value x, bool up) { return map(up ? expression::ceil : expression::floor, {x}); }
+Value outward(Value x, bool up) { return map(up ? Scalar::Ceil : Scalar::Floor, {x}); }
 
 Value roi_pooling(const Op& op) {
     const Regions regions(op, op.integer("pooled_h"), op.integer("pooled_w"), op[0].dim(1));

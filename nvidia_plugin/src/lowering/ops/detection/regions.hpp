@@ -18,11 +18,11 @@ inline Value region_table(const Op& op, size_t k, int64_t width) {
 inline Value pool_with(const std::string& function, Value images, Value owners, Value geometry,
                        const Dims& dims, const std::vector<Expr>& more_numbers = {}) {
     const Value x = widened(channels_last(images));
-    const Routine routine{"ops/regions.cuh", function,
-                          join(part(dims, 0, 3), x.dims(), more_numbers),
-                          ceil_div(count(dims), flat_block), flat_block};
+    const CustomCall kernel{"ops/regions.cuh", function,
+                            join(part(dims, 0, 3), x.dims(), more_numbers),
+                            ceil_div(count(dims), flat_block), flat_block};
     const Values operands{x, convert(owners, element::i64), geometry};
-    return channels_first(convert(x.graph().add(routine, operands, x.type(), dims), images.type()));
+    return channels_first(convert(x.graph().add(kernel, operands, x.type(), dims), images.type()));
 }
 
 } // namespace ov::nvidia_gpu

@@ -1,7 +1,5 @@
 #include "lowering/ops/detection/suppression.hpp"
 
-#include "codegen/source_text.hpp"
-
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -25,14 +23,14 @@ Detections suppress_all(Value boxes, Value scores, const Suppression& how) {
     const Value settings = as_columns({how.score_floor, how.overlap_limit,
                                        how.softness ? how.softness : literal_like(scores, 0),
                                        literal_like(scores, how.eta)});
-    Routine routine{"ops/suppression.cuh",
-                    text("suppress_greedily<", how.box_kind, ", ", threads, ">"),
-                    {classes, length, most, at_least(boxes.dim(0), 2) * boxes.dim(1) * length,
-                     at_least(boxes.dim(1), 2) * length},
-                    scores.dim(0) * classes,
-                    threads};
-    routine.scratch_bytes = (count(scores.dims()) + 1) * contender_bytes;
-    const Value chosen = graph.add(routine, {boxes, scores, settings}, element::i32,
+    CustomCall kernel{"ops/suppression.cuh",
+                      text("suppress_greedily<", how.box_kind, ", ", threads, ">"),
+                      {classes, length, most, at_least(boxes.dim(0), 2) * boxes.dim(1) * length,
+                       at_least(boxes.dim(1), 2) * length},
+                      scores.dim(0) * classes,
+                      threads};
+    kernel.scratch_bytes = (count(scores.dims()) + 1) * contender_bytes;
+    const Value chosen = graph.add(kernel, {boxes, scores, settings}, element::i32,
                                    {scores.dim(0), classes, most, 2});
     return by_class(convert(component(chosen, 0), element::i64),
                     map("__int_as_float($0)", {component(chosen, 1)}, element::f32));
@@ -44,12 +42,11 @@ Value without_class(Value scores, int64_t dropped) {
     if (dropped < 0)
         return scores;
     const Value label = iota(scores.graph(), scores.dims(), 1);
-    return scores_where(test(expression::not_equal, {label, literal_like(label, dropped)}), scores);
+    return scores_where(test(Scalar::NotEqual, {label, literal_like(label, dropped)}), scores);
 }
 
 Detections Detections::at(Value positions) const {
-    const Value inside =
-        test(expression::less, {positions, formula(score.graph(), {}, score.dim(-1))});
+    const Value inside = test(Scalar::Less, {positions, formula(score.graph(), {}, score.dim(-1))});
     return {take(image, positions), take(label, positions), take(box, positions),
             scores_where(inside, take(score, positions))};
 }

@@ -15,10 +15,10 @@ inline Value scores_where(Value condition, Value scores) {
     return select(condition, scores, literal_like(scores, no_score));
 }
 inline Value scores_above(Value floor, Value scores) {
-    return scores_where(test(expression::greater, {scores, floor}), scores);
+    return scores_where(test(Scalar::Greater, {scores, floor}), scores);
 }
 inline Value is_scored(Value scores) {
-    return test(expression::greater, {scores, literal_like(scores, no_score)});
+    return test(Scalar::Greater, {scores, literal_like(scores, no_score)});
 }
 /// Scores are [image, class, box]. Drops those of one class.
 Value without_class(Value scores, int64_t dropped);

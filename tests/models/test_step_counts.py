@@ -13,18 +13,30 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 TEXT = {"tokens": 16, "vocab_size": 100}
 RESNET = {"side": 64, "embedding_size": 8, "hidden_sizes": [32, 64, 96, 128]}
 
-# A ResNet has 7 steps beside its convolutions. An encoder has 49 more for 6 more layers.
+# The steps, as docs/performance.md gives them, and the measured error.
 FAMILIES = {
-    "resnet-18": (28, classifier, "resnet", RESNET | {"depths": [2] * 4, "layer_type": "basic"}),
-    "resnet-50": (60, classifier, "resnet", RESNET),
-    "resnet-101": (111, classifier, "resnet", RESNET | {"depths": [3, 4, 23, 3]}),
-    "vit-b": (105, classifier, "vit", widths(12, 2, 128) | {"side": 64}),
-    "deit-b": (105, classifier, "deit", widths(12, 2, 128) | {"side": 64}),
-    "bert-base": (105, encoder, "bert", widths(12, 2, 128) | TEXT),
-    "roberta-base": (105, encoder, "roberta", widths(12, 2, 128) | TEXT),
-    "mpnet-base": (105, encoder, "mpnet", widths(12, 2, 128) | TEXT),
-    "minilm": (56, encoder, "bert", widths(6, 2, 64) | TEXT),
-    "distilbert": (56, encoder, "distilbert", {"dim": 128, "n_heads": 2, "hidden_dim": 512} | TEXT),
+    "resnet-18": (
+        26,
+        2.8e-3,
+        classifier,
+        "resnet",
+        RESNET | {"depths": [2] * 4, "layer_type": "basic"},
+    ),
+    "resnet-50": (58, 4e-3, classifier, "resnet", RESNET),
+    "resnet-101": (109, 7e-3, classifier, "resnet", RESNET | {"depths": [3, 4, 23, 3]}),
+    "vit-b": (89, 1.2e-3, classifier, "vit", widths(12, 2, 128) | {"side": 64}),
+    "deit-b": (89, 1.2e-3, classifier, "deit", widths(12, 2, 128) | {"side": 64}),
+    "bert-base": (86, 1.4e-3, encoder, "bert", widths(12, 2, 128) | TEXT),
+    "roberta-base": (87, 1.3e-3, encoder, "roberta", widths(12, 2, 128) | TEXT),
+    "mpnet-base": (87, 1.4e-3, encoder, "mpnet", widths(12, 2, 128) | TEXT),
+    "minilm": (44, 1e-3, encoder, "bert", widths(6, 2, 64) | TEXT),
+    "distilbert": (
+        44,
+        1e-3,
+        encoder,
+        "distilbert",
+        {"dim": 128, "n_heads": 2, "hidden_dim": 512} | TEXT,
+    ),
 }
 EXPORTS = {
     "opset-14": {"dynamo": False, "opset_version": 14},  # before LayerNormalization
@@ -54,8 +66,8 @@ def spellings():
 
 
 @pytest.mark.parametrize(("name", "attention", "route"), list(spellings()))
-def test_steps_of_a_static_model_in_f16(name, attention, route, tmp_path, record_property):
-    limit, make, family, changes = FAMILIES[name]
+def test_steps_of_a_static_model_in_f16(name, attention, route, tmp_path):
+    count, error, make, family, changes = FAMILIES[name]
     network = make(family, attn_implementation=attention, **changes)
     feed = network.feed(1)
     tensors = tuple(map(torch.from_numpy, feed))
@@ -66,9 +78,11 @@ def test_steps_of_a_static_model_in_f16(name, attention, route, tmp_path, record
         model = core().read_model(tmp_path / "model.onnx")
 
     compiled = compile_on_gpu(model, F16)
-    record_property("steps", step_counts(compiled))
-    assert len(steps(compiled)) <= limit, step_counts(compiled)
-    assert relative_error(compiled(feed)[0], network.module(*tensors).detach().numpy()) < 3e-2
+    if (attention, route) == ("sdpa", "dynamo-23"):
+        count += step_counts(compiled)["ScaledDotProductAttention"]
+    assert len(steps(compiled)) == count, step_counts(compiled)
+    expected = network.module(*tensors).detach().numpy()
+    assert relative_error(compiled(feed)[0], expected) < 2 * error
 
 
 def narrow_smollm2(layers):
@@ -77,10 +91,9 @@ def narrow_smollm2(layers):
 
 
 @pytest.mark.parametrize("last_logits_only", [False, True], ids=["optimum", "genai"])
-def test_steps_of_smollm2_in_f16(last_logits_only, record_property):
+def test_steps_of_smollm2_in_f16(last_logits_only):
     compiled = compile_on_gpu(stateful_graph(narrow_smollm2(30), last_logits_only), F16)
-    record_property("steps", step_counts(compiled))
-    assert len(steps(compiled)) <= 280, step_counts(compiled)
+    assert len(steps(compiled)) == 278, step_counts(compiled)
 
 
 def test_the_stateful_graph_is_the_model_of_transformers():

@@ -1,0 +1,56 @@
+// The operations on single elements, and the one table of what is known about them.
+#pragma once
+
+#include <string>
+#include <tuple>
+
+#include "symbolic/expr.hpp"
+
+namespace ov::nvidia_gpu {
+
+// clang-format off
+enum class Scalar {
+    Opaque, OpaqueFunction,
+    Convert, ToInteger, RoundToF16, RoundToBf16, Unpack, Coordinate, BitField,
+    Add, Subtract, Multiply, Divide, FloorDivide, FloorMod, Mod, Minimum, Maximum, Negative, Abs,
+    Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan,
+    LogicalAnd, LogicalOr, LogicalNot, Select,
+    Floor, Ceil, Sqrt, Power, Exp, Log, Erf, Tanh, Relu, GeluErf, GeluTanh,
+};
+// clang-format on
+
+struct ScalarInfo {
+    /// Whether a result fits 16 bits wherever its operands do.
+    enum Range { LikeOperands, Wide };
+
+    Scalar op;
+    /// An expression over $0, $1, …. `$T` is the result's type in registers.
+    const char* cuda;
+    /// An addition is 1.
+    int cost;
+    Range range;
+    /// For shape arithmetic on the host, or null. Reals are the bits of doubles.
+    Expr (*on_integers)(const Expr&, const Expr&) = nullptr;
+    HostFunction on_reals = {};
+};
+
+const ScalarInfo& info(Scalar op);
+
+/// An operation on the elements of inputs that have the result's shape.
+struct Map {
+    Map(Scalar op, std::string text = {}) : op(op), text(std::move(text)) {}
+    /// The escape for what no pass needs to know: a CUDA expression as in the table.
+    Map(std::string text) : Map(Scalar::Opaque, std::move(text)) {}
+    Map(const char* text) : Map(Scalar::Opaque, text) {}
+
+    std::string cuda() const { return text.empty() ? info(op).cuda : text; }
+    auto fields() const { return std::tie(op, text); }
+
+    Scalar op;
+    std::string text;
+};
+
+/// The escape for an expression that calls a function such as `sin`.
+inline Map costly(std::string text) { return {Scalar::OpaqueFunction, std::move(text)}; }
+
+} // namespace ov::nvidia_gpu

@@ -1,0 +1,43 @@
+// One way to run a step. For each shape, the first of a step's candidates that binds is taken.
+#pragma once
+
+#include "runtime/launch.hpp"
+#include "runtime/stream.hpp"
+#include "support/log.hpp"
+
+namespace ov::nvidia_gpu {
+
+class Candidate;
+
+/// A step for one shape.
+struct Work {
+    std::vector<Launch> launches;
+    size_t workspace_bytes = 0;
+    /// Null where the step has nothing to do.
+    const Candidate* candidate = nullptr;
+};
+
+struct Binder {
+    /// For what is among the `DeviceScalars`, it gives the most that will come.
+    Evaluator& evaluate;
+    Stream& stream;
+    /// Why a fast candidate did not bind, if the next is slow.
+    std::string obstacle = {};
+};
+
+class Candidate {
+public:
+    explicit Candidate(std::string name) : name(std::move(name)) {}
+    virtual ~Candidate() = default;
+    /// Runs once, when the kernels are built. A candidate that gives false is dropped.
+    virtual bool prepare(Stream&, Log&) { return true; }
+    /// Only called where a result of the step has elements.
+    virtual std::optional<Work> bind(Binder& binder) const = 0;
+
+    /// What does the work, as `primitiveType` reports it.
+    const std::string name;
+};
+
+using Candidates = std::vector<std::unique_ptr<Candidate>>;
+
+} // namespace ov::nvidia_gpu
