@@ -91,7 +91,10 @@ void define_atomic(Table& table, const std::string& operation, T (*update)(T, T,
                         warp.set(instruction.operands[0], lane, old);
                 });
             };
-            table[(results ? "atom" : "red") + (name + operation)] = {run, results + 1 + values};
+            // NVRTC spells the default order and scope out for the later cards.
+            for (const std::string order : {"", ".relaxed.gpu"})
+                table[(results ? "atom" : "red") + order + name + operation] = {run, results + 1 +
+                                                                                         values};
         }
 }
 
