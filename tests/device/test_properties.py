@@ -21,7 +21,7 @@ from support import (
     relative_error,
     steps,
 )
-from support.device import CHECKOUT, WIDTH, assert_computes, expected, network, used_by
+from support.device import CHECKOUT, assert_computes, expected, network, used_by
 
 THROUGHPUT = hints.PerformanceMode.THROUGHPUT
 ACCURACY = hints.ExecutionMode.ACCURACY
@@ -170,10 +170,12 @@ def test_operation_benchmark_times_candidates_once_for_each_shape(meter, benchma
     ],
 )
 def test_the_precision_settings_change_the_arithmetic(config, precision, least, most):
-    compiled, x = compile_on_gpu(network(), config), random(2, WIDTH)
+    # Wide enough for TF32.
+    x, weights = random(2, 32), random(32, 32) / 6
+    compiled = compile_on_gpu(network(2, weights), config)
     # A real library may use more precision than it is allowed to drop to.
     least *= control.is_active() and has_tensor_cores()
-    assert least <= relative_error(compiled(x)[0], expected(x)) < most
+    assert least <= relative_error(compiled(x)[0], expected(x, weights)) < most
     products = [step for step in steps(compiled) if step["layerType"] == "MatMul"]
     assert [step["runtimePrecision"] for step in products] == [precision]
     assert compiled(x)[0].dtype == np.float32

@@ -177,3 +177,15 @@ def test_a_conversion_to_f16_rounds_inside_a_fused_kernel():
 def test_any_dynamic_extent_may_broadcast(shapes):
     a, b = (random(*shape, seed=seed) for seed, shape in enumerate(shapes))
     check(ops.add, [a, b], a + b, dynamic=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, [1], [2], True])
+@pytest.mark.parametrize(("shape", "axis"), [((2, 3, 3), 1), ((2, 3, 5), 1), ((2, 5, 3), 2)])
+def test_slopes_belong_to_the_channels_where_they_fit_those(shape, axis, dynamic):
+    x, slopes = random(*shape), np.float32([2, 3, 4])
+    expected = np.where(x < 0, x * (slopes[:, None] if axis == 1 else slopes), x)
+    check(lambda x: ops.prelu(x, slopes), [x], expected, dynamic=dynamic)
+
+
+def test_the_slope_of_a_scalar():
+    check(lambda x: ops.prelu(x, np.float32([3])), [np.array(-2, np.float32)], np.float32(-6))

@@ -178,3 +178,20 @@ def test_indexing_past_2_to_the_31():
     x[-64:] = np.arange(64)
     for dynamic in (False, True):
         check(model, [x], ~x[2**31 + 5 :], dynamic=dynamic)
+
+
+@pytest.mark.parametrize("as_input", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "pattern", "expected"),
+    [
+        ((0, 8), [0, -1, 4], (0, 2, 4)),
+        ((6, 0), [-1, 0], (6, 0)),
+        ((2, 0, 6), [0, 0, -1, 2], (2, 0, 3, 2)),
+    ],
+)
+def test_a_reshape_that_copies_an_empty_axis(shape, pattern, expected, as_input):
+    x, pattern = random(*shape), np.int64(pattern)
+    data = ops.parameter([-1] * len(shape), np.float32)
+    given = ops.parameter([len(pattern)], np.int64)
+    reshaped = ops.reshape(data, given if as_input else pattern, True)
+    assert compile_on_gpu(ov.Model([reshaped], [data, given]))([x, pattern])[0].shape == expected

@@ -165,3 +165,19 @@ def test_pooling(rounding, dynamic):
         return [ops.max_pool(x, dilations=[1, 1], axis=2, **window), *averages]
 
     check(model, [x], [y.numpy() for y in (largest, where, *means)], dynamic=dynamic)
+
+
+@pytest.mark.parametrize("shrink", ["convolution", "pool"])
+def test_a_batched_matmul_after_an_unpadded_window_of_dynamic_length(shrink):
+    x, w = random(2, 8, 30), random(8, 8, 3)
+
+    def model(x):
+        if shrink == "pool":
+            y = ops.avg_pool(x, [1], [0], [0], [3], True)
+        else:
+            y = ops.convolution(x, w, [1], [0], [0], [1])
+        return [ops.matmul(y, y, True, False), ops.matmul(y, y, False, True)]
+
+    windows = np.lib.stride_tricks.sliding_window_view(np.float64(x), 3, 2)
+    y = windows.mean(3) if shrink == "pool" else np.einsum("nclt,kct->nkl", windows, w)
+    check(model, [x], [y.swapaxes(1, 2) @ y, y @ y.swapaxes(1, 2)], dynamic=[0, 2], tolerance=1e-4)

@@ -146,3 +146,10 @@ def test_a_fully_masked_row_stays_finite_in_f16():
         return ops.softmax(ops.matmul(x, w, False, False) + (real(1) - keep) * real(lowest), -1)
 
     check(model, [x, keep], softmax(x + (1 - keep) * lowest, -1), config=F16, tolerance=2e-3)
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_a_scalar_reduces_to_itself(axis):
+    x = np.array(-2, np.float32)
+    functions = [ops.reduce_sum, ops.reduce_max, ops.reduce_mean, ops.reduce_l2]
+    check(lambda x: [f(x, [axis]) for f in functions], [x], [x, x, x, -x])

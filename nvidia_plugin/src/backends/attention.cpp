@@ -148,9 +148,9 @@ Candidates attention(Program& program, Value node, const std::shared_ptr<Backend
                   value_features = node.dim(-1).constant_term();
     const std::string mask =
         node->inputs.size() > 3 ? memory_type(program.storage.of(node.input(3))) : "NoMask";
-    const std::string config =
-        text("AttentionConfig<", memory_type(type), ", ", mask, ", ", features, ", ",
-             value_features, ", ", op.causal, ", ", op.zero_when_masked, ">");
+    const std::string config = text("AttentionConfig<", memory_type(type), ", ", mask, ", ",
+                                    features, ", ", value_features, ", ", op.causal, ", ",
+                                    op.zero_when_masked, ", ", op.mask_replaces, ">");
     const auto kernel = [&](const char* kind, int threads, int block_queries) {
         return AttentionKernel{
             &program.kernels.add({text("attention/", kind, ".cuh"), threads,

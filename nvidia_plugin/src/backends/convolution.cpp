@@ -211,7 +211,7 @@ private:
                  {evaluate(data_.offset) + read * p.data_pitch, 0, 0, written * p.result.back(),
                   evaluate(destination_.offset) + written * p.result_pitch},
                  [this, p, &binder](size_t most) {
-                     return plans_for(p, tf32_, most, binder.stream);
+                     return plans_for(p, binder.evaluate(tf32_), most, binder.stream);
                  }});
         }
         return list;

@@ -203,7 +203,7 @@ private:
         std::vector<Call> list;
         for (int64_t first = 0; first < batch && k != 0; first += largest_batch) {
             const Problem problem{type_,
-                                  tf32_,
+                                  bool(evaluate(tf32_)),
                                   epilogue_for(part_),
                                   bool(part_.residual),
                                   std::min(batch - first, largest_batch),

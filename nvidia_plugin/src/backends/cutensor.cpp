@@ -109,9 +109,10 @@ private:
             key = join(key, {int64_t(modes.size())}, Extents(modes.begin(), modes.end()),
                        extents.back());
         }
-        const auto plans = [this, &op, extents, &stream = binder.stream](size_t) {
+        const auto plans = [this, &op, extents, &binder](size_t) {
+            Stream& stream = binder.stream;
             const auto handle = stream.local<Cutensor>().handle;
-            const auto plan = make_plan(handle.get(), op, extents, type_, tf32_);
+            const auto plan = make_plan(handle.get(), op, extents, type_, binder.evaluate(tf32_));
             return plan ? std::vector{runnable(handle, plan, type_, stream.get())}
                         : std::vector<LibraryPlan>();
         };

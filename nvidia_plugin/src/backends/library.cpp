@@ -30,7 +30,7 @@ LibraryCandidate::LibraryCandidate(const char* library, Program& program, const 
                                    std::shared_ptr<Backends> backends)
     : Candidate(name_of(library, step, program.storage)), library_(library),
       backends_(std::move(backends)), anchor_(step.anchor), type_(program.storage.of(anchor_)),
-      tf32_(backends_->precision.tf32 && type_ == element::f32),
+      tf32_(backends_->precision.tf32 && type_ == element::f32 ? suits_tf32(anchor_) : 0),
       part_(anchor_, step.epilogue, program.storage),
       result_(part_.length == step.epilogue.size() ? step.root : part_.result) {
     OPENVINO_ASSERT(!part_.bias ||
@@ -78,7 +78,8 @@ std::shared_ptr<LibraryPlan> LibraryCandidate::plan_for(const Call& call,
 std::optional<Work> LibraryCandidate::bind(Binder& binder) const {
     const Placement temporaries = place_in_sequence(byte_sizes(temporaries_, binder.evaluate));
     Work work;
-    for (const Call& call : calls(binder)) {
+    for (Call& call : calls(binder)) {
+        call.key.push_back(binder.evaluate(tf32_));
         std::vector<Operand> operands;
         for (Value v : {anchor_.input(0), anchor_.input(1), part_.bias, part_.residual, result_}) {
             const int64_t offset = call.offsets[operands.size()] * type_.size();

@@ -41,7 +41,8 @@ protected:
     const std::shared_ptr<Backends> backends_;
     const Value anchor_;
     const Type type_;
-    const bool tf32_;
+    /// The condition on shapes under which it uses TF32.
+    const Expr tf32_;
     const LibraryPart part_;
     /// What the library writes.
     const Value result_;
@@ -54,6 +55,9 @@ private:
     /// What those pass to and from the library.
     std::vector<Allocation> temporaries_;
 };
+
+/// Whether a product of f32 may round its factors to TF32.
+Expr suits_tf32(Value product);
 
 /// The position of the quickest, on scratch memory for the operands.
 size_t fastest(const std::vector<LibraryPlan>& plans, const std::vector<Operand>& operands,

@@ -34,7 +34,11 @@ Register Emitter::value(Value v, const Coordinates& at) {
     for (const auto& scope : scopes_)
         if (const auto known = scope.find(key); known != scope.end())
             return known->second;
-    const Register result = step_.inputs.count(v) ? load(v, at) : compute(v, at);
+    Register result = step_.inputs.count(v) ? load(v, at) : compute(v, at);
+    // Later steps read it from memory, and this one must see the same bits.
+    if (contains(step_.side_outputs, v) && v.type().is_real() && storage_.of(v).size() == 2)
+        result =
+            define("f32", "widen(" + narrowed(v, result) + ")", result.varies && !in_one_element_);
     return scopes_.back()[key] = result;
 }
 
@@ -71,12 +75,16 @@ Register Emitter::load(Value v, const Coordinates& at) {
     return define(type, "widen(" + pack.name + ".at[element])", true);
 }
 
+std::string Emitter::narrowed(Value v, const Register& data) const {
+    const Type type = storage_.of(v);
+    const bool narrower = type.is_real() && type.size() == 2 && type != v.type();
+    return text(narrower ? "narrow_finite<" : "narrow<", memory_type(type), ">(", data.in_element(),
+                ")");
+}
+
 void Emitter::store(Value output, const Coordinates& at, const Register& data) {
-    const Type type = storage_.of(output);
-    const std::string memory = memory_type(type), address = pointer(output);
-    const bool narrower = type.is_real() && type.size() == 2 && type != output.type();
-    const std::string narrowed =
-        text(narrower ? "narrow_finite<" : "narrow<", memory, ">(", data.in_element(), ")");
+    const std::string memory = memory_type(storage_.of(output)), address = pointer(output);
+    const std::string stored = narrowed(output, data);
     const Destination destination = destination_of(output);
     Coordinates shifted = at;
     if (destination.offset != 0)
@@ -84,11 +92,11 @@ void Emitter::store(Value output, const Coordinates& at, const Register& data) {
     const Expr position = flatten(shifted, destination.dims);
     if (const auto first = pack_position(position)) {
         const Register pack = declare(text("Pack<", memory, ", ", width_, ">"), false);
-        assign({pack.name + ".at", true}, narrowed);
+        assign({pack.name + ".at", true}, stored);
         line(text("store(", address, " + ", index.print_offset(*first), ", ", pack.name, ");"));
     } else {
         each_element(varies(position), [&] {
-            line(text(address, "[", index.print_offset(position), "] = ", narrowed, ";"));
+            line(text(address, "[", index.print_offset(position), "] = ", stored, ";"));
         });
     }
 }

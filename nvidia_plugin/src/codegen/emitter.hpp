@@ -48,6 +48,8 @@ private:
 
     Register compute(Value v, const Coordinates& at);
     Register load(Value v, const Coordinates& at);
+    /// `data` in the type that `v` has in memory.
+    std::string narrowed(Value v, const Register& data) const;
     Register map(Value v, const Coordinates& at);
     Register piecewise(Value v, const Piecewise& op, const Coordinates& at);
     Register gather(Value v, const Gather& op, const Coordinates& at);

@@ -80,7 +80,7 @@ static Value without_library(Value product) {
     return plain_form(product);
 }
 
-Value matmul(Value a, Value b) {
+Value matmul(Value a, Value b, const MatMul& op) {
     Graph& graph = a.graph();
     graph.require(equal(a.dim(-1), b.dim(-1)), "inner extents {} and {} differ",
                   {a.dim(-1), b.dim(-1)});
@@ -89,7 +89,7 @@ Value matmul(Value a, Value b) {
     a = broadcast(a, join(batch, {a.dim(-2), a.dim(-1)}));
     const Dims matrix{b.dim(-2), b.dim(-1)};
     b = count(b_batch) == 1 ? reshape(b, matrix) : broadcast(b, join(batch, matrix));
-    const Value result = graph.add(MatMul{}, {a, b}, a.type(), join(batch, {a.dim(-2), b.dim(-2)}));
+    const Value result = graph.add(op, {a, b}, a.type(), join(batch, {a.dim(-2), b.dim(-2)}));
     // An outer product is a map, which also keeps products of positions in f32.
     if (a.dim(-1) == 1)
         return plain_form(result);

@@ -73,13 +73,18 @@ struct Reduce {
 
     Kind kind;
     Axes axes;
+    /// Its result is f32 in memory, as that of a sum always is.
+    bool precise = false;
+
     bool sums_or_multiplies() const { return std::isfinite(kind.identity); }
-    auto fields() const { return std::tie(kind, axes); }
+    auto fields() const { return std::tie(kind, axes, precise); }
 };
 
 /// [..., M, K] times [N, K], or times [..., N, K] with the same batch axes.
 struct MatMul {
-    auto fields() const { return std::tie(); }
+    /// Its operands and its result are f32 in memory, whatever the precision.
+    bool precise = false;
+    auto fields() const { return std::tie(precise); }
 };
 
 /// Integers that share bytes. The first element takes the lowest bits of a byte, except that single
@@ -151,7 +156,9 @@ struct Attention {
     bool causal;
     /// Whether a query whose keys are all masked with -inf gives zeros rather than NaN.
     bool zero_when_masked;
-    auto fields() const { return std::tie(scale, causal, zero_when_masked); }
+    /// Whether a mask below -1e30 replaces the score, so that it hides a NaN or an infinity too.
+    bool mask_replaces = false;
+    auto fields() const { return std::tie(scale, causal, zero_when_masked, mask_replaces); }
 };
 
 /// The sum of products of two dense tensors over the modes that the result lacks. Each list names

@@ -37,8 +37,8 @@ const ScalarInfo table[] = {
     {S::RoundToBf16, "widen(narrow<bf16>($0))", 1, usual, nullptr, REALS(ov::bfloat16(a))},
     // Never folded into the weights: what follows it is computed in every inference.
     {S::Unpack, "$0", 1, usual},
-    // A position, for which 16 bits are too coarse.
-    {S::Coordinate, "$0", 1, wide},
+    // A position or a mask, which 16 bits cannot hold.
+    {S::Precise, "$0", 1, wide},
     // The field of the byte $0 that starts at bit $1, and leaves $2 bits of a byte unused.
     {S::BitField, "$T(u8($0) << i32($2 - $1)) >> i32($2)", 1, usual},
     {S::Add, "add($0, $1)", 1, usual, INTEGERS(a + b), REALS(a + b)},

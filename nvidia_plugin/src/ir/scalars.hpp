@@ -11,7 +11,7 @@ namespace ov::nvidia_gpu {
 // clang-format off
 enum class Scalar {
     Opaque, OpaqueFunction,
-    Convert, ToInteger, RoundToF16, RoundToBf16, Unpack, Coordinate, BitField,
+    Convert, ToInteger, RoundToF16, RoundToBf16, Unpack, Precise, BitField,
     Add, Subtract, Multiply, Divide, FloorDivide, FloorMod, Mod, Minimum, Maximum, Negative, Abs,
     Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan,
     LogicalAnd, LogicalOr, LogicalNot, Select,

@@ -9,7 +9,8 @@ namespace {
 std::optional<bool> wide_by_itself(Value v) {
     const auto* reduction = v.as<Reduce>();
     const bool squares = v.is_map(Scalar::Multiply) && v.input(0) == v.input(1);
-    if (!v.type().is_real() || (reduction && reduction->sums_or_multiplies()) || squares ||
+    if (!v.type().is_real() || squares || (v.as<MatMul>() && v.as<MatMul>()->precise) ||
+        (reduction && (reduction->precise || reduction->sums_or_multiplies())) ||
         (v.as<Map>() && info(v.as<Map>()->op).range == ScalarInfo::Wide))
         return true;
     if (v.as<Constant>())

@@ -67,6 +67,9 @@ std::optional<Matrices> as_matrices(Value v, bool one_matrix) {
     const Dims& dims = v.dims();
     const size_t last = v.rank() - 1, first_row_axis = one_matrix ? 0 : last - 1;
     const Expr rows = count(part(dims, first_row_axis, last)), columns = dims[last];
+    // These strides need no proof of their sign, which an extent such as `length - 2` lacks.
+    if (const Expr batch = count(part(dims, 0, first_row_axis)); is_dense(v))
+        return Matrices{0, batch, batch == 1 ? 0 : rows * columns, rows, columns, columns, true};
     const auto batch_stride = collapse(dims, *layout, 0, first_row_axis, 0);
     const auto row_stride = collapse(dims, *layout, first_row_axis, last, columns);
     if (!batch_stride || !row_stride || !provably_at_least(*batch_stride, 0))
@@ -80,13 +83,10 @@ std::optional<Matrices> as_matrices(Value v, bool one_matrix) {
 }
 
 std::optional<Matrices> as_channel_slice(Value v) {
-    if (is_dense(v))
-        return Matrices{0,         1,         0,   count(part(v.dims(), 0, v.rank() - 1)),
-                        v.dim(-1), v.dim(-1), true};
     const auto matrix = as_matrices(v, true);
     const bool suits = matrix && matrix->row_major && matrix->leading.is_constant() &&
                        divisible(matrix->columns, 8) && has_aligned_rows(v, 8);
-    return suits ? matrix : std::nullopt;
+    return suits || is_dense(v) ? matrix : std::nullopt;
 }
 
 bool has_aligned_rows(Value v, int64_t unit) {

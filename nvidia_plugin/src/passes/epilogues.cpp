@@ -50,7 +50,8 @@ bool is_closed(const Values& members, const ValueMap<Values>& users) {
 bool takes_epilogue(Value v) {
     if (const auto* op = v.as<Convolution>())
         return !op->transposed;
-    return v.as<MatMul>() && v.input(1).rank() == 2 && v.type() != element::f64;
+    const auto* op = v.as<MatMul>();
+    return op && !op->precise && v.input(1).rank() == 2 && v.type() != element::f64;
 }
 
 Value per_channel(Value v) {

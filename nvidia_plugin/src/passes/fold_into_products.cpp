@@ -1,10 +1,23 @@
 // Brings what follows a product into the form product + bias + residual.
 #include "ir/arithmetic.hpp"
+#include "ir/host_values.hpp"
 #include "passes/epilogues.hpp"
 #include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
+
+/// f16 has little range to spare, so weights in it do not take scales that are all far from 1.
+bool fits_weights(Value scales, Type type) {
+    HostValues host;
+    for (int64_t k = 0; type == element::f16 && k < scales.dim(0).constant_term(); ++k) {
+        const auto scale = host.element(scales, {k});
+        const double size = scale ? std::abs(real_from_bits(scale->constant_term())) : 1;
+        if (size > 0x1p-8 && size < 0x1p8)
+            return true;
+    }
+    return type != element::f16;
+}
 
 struct Linear {
     Value product;
@@ -20,7 +33,8 @@ struct Linear {
         if (vector && !scales) {
             const Value addend = subtracts ? 0.0 - vector : vector;
             bias = bias ? bias + addend : addend;
-        } else if (vector && weights->constant && !residual) {
+        } else if (vector && weights->constant && !residual &&
+                   fits_weights(vector, storage.of(product))) {
             weights = weights * along(vector, 0, weights.rank());
             bias = bias ? bias * vector : bias;
         } else if (adds && !residual && suits_as_residual(other, product, storage)) {

@@ -63,7 +63,7 @@ private:
     Value operand(Value user, size_t k, Value v) {
         if (user.as<CustomCall>() || user.as<HostSync>())
             return in_memory(v, v.type(), is_dense(v));
-        const Type type = precision_.stored(user.type());
+        const Type type = storage_.of(user);
         if (user.as<Attention>() && k == 3) {
             const Value distinct = without_repeats(v);
             return broadcast(in_memory(distinct, storage_.of(v), bool(strided(distinct))),

@@ -22,6 +22,8 @@ void keep_compressed(Graph& graph);
 void fuse_epilogues(Graph& graph, const Precision& precision);
 /// Turns a reduction of many terms to few results into two.
 void split_reductions(Graph& graph);
+/// Sees to it that both sides of a comparison are rounded alike.
+void make_comparisons_exact(Graph& graph, const Precision& precision);
 /// Has the parts of a concatenation of channels written straight into their places.
 void join_in_place(Graph& graph, const Precision& precision);
 /// Adds a `Store` wherever a library, a kernel or the user needs another type or layout.
@@ -35,6 +37,7 @@ inline void optimise(Graph& graph, const Precision& precision) {
     merge_sibling_matmuls(graph, precision);
     keep_compressed(graph);
     split_reductions(graph);
+    make_comparisons_exact(graph, precision);
     fuse_epilogues(graph, precision);
     join_in_place(graph, precision);
     insert_stores(graph, precision);

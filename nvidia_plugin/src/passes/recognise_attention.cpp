@@ -12,6 +12,7 @@ struct Scores {
     Value key;
     double scale = 1;
     Value mask = {};
+    bool mask_replaces = false;
 };
 
 class Matcher {
@@ -30,7 +31,7 @@ public:
             scores = regrouped(scores, outer);
         if (!scores)
             return {};
-        auto [query, key, scale, mask] = *scores;
+        auto [query, key, scale, mask, mask_replaces] = *scores;
         // A dynamic mask may stretch a single query or key.
         query = stretch(unscaled(query, scale), probabilities.dim(-2));
         key = stretch(unscaled(key, scale), probabilities.dim(-1));
@@ -39,7 +40,7 @@ public:
             return {};
         for (Value v : matched_)
             absorb(v);
-        return attention(query, key, value, mask, {scale, false, zero_when_masked});
+        return attention(query, key, value, mask, {scale, false, zero_when_masked, mask_replaces});
     }
 
 private:
@@ -172,14 +173,19 @@ private:
                     return with_mask(*scores, v.input(1 - k));
             if (!v.is_map(Scalar::Select))
                 continue;
-            // Replacing a score equals adding to it only where the addend swallows any score.
+            // The kernels tell a replaced score from a masked one by its size.
             const auto filler = host_.uniform(v.input(2 - k));
             if (!filler || !(*filler < -1e30))
                 continue;
-            if (const auto scores = match_scores(v.input(1 + k), depth)) {
-                const Value keep = literal_like(v, 0), drop = literal_like(v, *filler);
-                return with_mask(
-                    *scores, select(without_repeats(v.input(0)), k ? drop : keep, k ? keep : drop));
+            if (auto scores = match_scores(v.input(1 + k), depth)) {
+                const Value drop = literal(v.graph(), element::f32, *filler);
+                const Value keep =
+                    scores->mask ? convert(scores->mask, element::f32) : literal_like(drop, 0);
+                const Value mask =
+                    select(without_repeats(v.input(0)), k ? drop : keep, k ? keep : drop);
+                scores->mask = map(Scalar::Precise, {mask});
+                scores->mask_replaces = true;
+                return scores;
             }
         }
         return std::nullopt;

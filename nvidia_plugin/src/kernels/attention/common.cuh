@@ -1,4 +1,4 @@
-// What the two attention kernels share: a block's part of the problem, and the running softmax.
+// What the attention kernels share: a block's part of the problem, and the running softmax.
 #pragma once
 
 #include "attention/arguments.cuh"
@@ -6,7 +6,8 @@
 
 struct NoMask {};
 
-template <class T, class MaskElement, int Features, int ValueFeatures, int Causal, int Zero>
+template <class T, class MaskElement, int Features, int ValueFeatures, int Causal, int Zero,
+          int Replaces>
 struct AttentionConfig {
     using Element = T;
     using Mask = MaskElement;
@@ -14,6 +15,7 @@ struct AttentionConfig {
     static constexpr int value_features = ValueFeatures;
     static constexpr bool causal = Causal != 0;
     static constexpr bool zero_when_masked = Zero != 0;
+    static constexpr bool mask_replaces = Replaces != 0;
 };
 
 template <class Config, int BlockQueries> struct AttentionBlock {
@@ -55,12 +57,14 @@ template <class Config, int BlockQueries> struct AttentionBlock {
     DEVICE f32 score(f32 dot, int query, int position) const {
         if (position >= keys || (Config::causal && position > query))
             return -infinity();
-        if constexpr (is_same<typename Config::Mask, NoMask>)
+        if constexpr (is_same<typename Config::Mask, NoMask>) {
             return dot * args.scale;
-        else
-            return fmaf(dot, args.scale,
-                        widen(row<typename Config::Mask>(
-                            mask, valid_query(query))[position * mask.column_stride]));
+        } else {
+            const f32 addend = widen(row<typename Config::Mask>(
+                mask, valid_query(query))[position * mask.column_stride]);
+            return Config::mask_replaces && addend < -1e30f ? addend
+                                                            : fmaf(dot, args.scale, addend);
+        }
     }
 
     DEVICE f32 normaliser(f32 total) const {

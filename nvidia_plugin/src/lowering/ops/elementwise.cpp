@@ -38,9 +38,19 @@ Value prelu(const Op& op) {
     const Value x = op[0];
     Value slope = op[1];
     // A vector as long as the channels is one slope for each, whatever NumPy's rule would say.
-    if (slope.rank() == 1 && x.rank() > 2 &&
-        (slope.dim(0) == x.dim(1) || (!x.dim(1).is_constant() && slope.dim(0) != x.dim(-1))))
-        slope = along(slope, 1, x.rank());
+    if (slope.rank() == 1 && x.rank() > 2 && slope.dim(0) != 1) {
+        const Expr &length = slope.dim(0), by_channel = equal(length, x.dim(1));
+        op.graph.require(max(by_channel, max(equal(length, x.dim(-1)), equal(length, 1))),
+                         "{} slopes fit neither {} channels nor a last extent of {}",
+                         {length, x.dim(1), x.dim(-1)});
+        const Coordinates own = indices(x.dims());
+        const Expr at = x.dim(-1).is_constant() && length.is_constant() && length != x.dim(-1)
+                            ? own[1]
+                            : choose(by_channel, own[1], own.back() * at_least(length, 2));
+        slope = view(slope, x.dims(), {at});
+    } else if (x.rank() == 0) {
+        slope = reshape(slope, {});
+    }
     return map("is_negative($0) ? multiply($0, $1) : $0", {x, slope});
 }
 

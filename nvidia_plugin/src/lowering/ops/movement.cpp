@@ -12,20 +12,30 @@ Value reshape_op(const Op& op) {
     const Value x = op[0];
     Dims dims = op.symbolic(1);
     std::vector<Expr> inferred;
+    // A copied extent counts on neither side of the quotient, since it may be 0.
+    Dims given = x.dims();
     Expr others = 1;
     for (size_t k = 0; k < dims.size(); ++k) {
-        const bool may_be_special = dims[k].is_constant() || is_arbitrary(dims[k]);
-        if (may_be_special && op.flag("special_zero") && k < x.rank())
-            dims[k] = choose(equal(dims[k], 0), x.dim(k), dims[k]);
+        const bool arbitrary = is_arbitrary(dims[k]);
+        const bool may_be_special = dims[k].is_constant() || arbitrary;
+        const bool may_copy = may_be_special && op.flag("special_zero") && k < x.rank();
+        const Expr copied = may_copy ? equal(dims[k], 0) : 0;
         inferred.push_back(may_be_special ? less(dims[k], 0) : 0);
         // One atom for each extent keeps the product of several from multiplying out.
-        others = others * (is_arbitrary(dims[k]) ? max(dims[k], inferred[k])
-                                                 : choose(inferred[k], 1, dims[k]));
+        const auto or_one = [&](const Expr& extent, const Expr& condition) {
+            const Expr chosen = choose(condition, 1, extent);
+            return arbitrary ? max(chosen, 0) : chosen;
+        };
+        others = others * or_one(dims[k], inferred[k] + copied);
+        if (may_copy) {
+            given[k] = or_one(x.dim(k), copied);
+            dims[k] = choose(copied, x.dim(k), dims[k]);
+        }
     }
     for (size_t k = 0; k < dims.size(); ++k) {
         op.graph.require(at_least(dims[k], -inferred[k]), "{} is not an extent", {dims[k]});
         const bool arbitrary = is_arbitrary(dims[k]);
-        dims[k] = choose(inferred[k], count(x.dims()) / others, dims[k]);
+        dims[k] = choose(inferred[k], count(given) / others, dims[k]);
         if (arbitrary)
             dims[k] = clamp(dims[k], 0, int64_t(largest_extent));
     }

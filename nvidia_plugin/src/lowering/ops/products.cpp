@@ -30,7 +30,7 @@ Value matmul_op(const Op& op) {
 Value spelled_attention(Value query, Value key, Value value, Value mask, Value sink,
                         const Attention& options) {
     Graph& graph = query.graph();
-    Value scores = matmul(query * options.scale, key);
+    Value scores = matmul(widened(query) * options.scale, widened(key), {true});
     const Axes keys{scores.rank() - 1};
     if (options.causal) {
         const Dims dims{scores.dim(-2), scores.dim(-1)};
@@ -43,7 +43,8 @@ Value spelled_attention(Value query, Value key, Value value, Value mask, Value s
         maximum(reduce(Reduce::Max, scores, keys), sink ? sink : literal_like(scores, -FLT_MAX));
     const Value weights = exp(scores - peak);
     const Value total = sink ? sum(weights, keys) + exp(sink - peak) : sum(weights, keys);
-    return matmul(map("$1 == 0 ? $T(0) : $0 / $1", {weights, total}), swap_last_axes(value));
+    return matmul(map("$1 == 0 ? 0 : $0 / $1", {weights, total}, value.type()),
+                  swap_last_axes(value));
 }
 
 Value attention_op(const Op& op) {
@@ -61,7 +62,7 @@ Value attention_op(const Op& op) {
         options.scale = *known;
     else
         query = map(Scalar::Multiply, {scale, query});
-    const Value sink = op.has(5) ? op[5] : Value();
+    const Value sink = op.has(5) ? widened(op[5]) : Value();
     const Value fused = sink ? Value() : attention(query, op[1], op[2], mask, options);
     return fused ? fused : spelled_attention(query, op[1], op[2], mask, sink, options);
 }

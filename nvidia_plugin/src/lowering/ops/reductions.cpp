@@ -6,7 +6,8 @@ namespace {
 
 template <class Function> auto reduction(Function function) {
     return [function](const Op& op) {
-        const Axes axes = op.axes(1, op[0].rank());
+        // PyTorch gives a scalar the axes 0 and -1.
+        const Axes axes = op[0].rank() == 0 ? Axes() : op.axes(1, op[0].rank());
         const Value kept = function(op[0], axes);
         return op.flag("keep_dims") ? kept : squeeze(kept, axes);
     };

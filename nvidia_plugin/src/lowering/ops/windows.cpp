@@ -78,7 +78,8 @@ Values max_pool(const Op& op) {
     const size_t axis = normal_axis(op.integer("axis"), dims.size());
     const Value positions =
         formula(op.graph, dims, flatten(part(indices(dims), axis), part(dims, axis)));
-    const Value matching = select(test("$0 == $1 || $0 != $0", {candidates, largest}),
+    const Value is_largest = test(Scalar::Equal, {candidates, largest});
+    const Value matching = select(test("$0 || $1 != $1", {is_largest, candidates}),
                                   pool.windows_of(channels_last(positions), INFINITY),
                                   literal_like(positions, INFINITY));
     return {pool.finish(largest),
