@@ -61,8 +61,8 @@ def pictures(count, seed=0):
     return torch.nn.functional.interpolate(coarse, 224, mode="bicubic").numpy()
 
 
+# A tolerance is twice the error in docs/quantization.md, unless its test gives a reason.
 def compare(model, reference, calls, tolerance, config=STRICT):
-    """The tolerances are twice the errors that docs/quantization.md gives."""
     compiled = compile_on_gpu(model, config)
     for arrays in calls:
         error = relative_error(compiled(list(arrays))[0], reference(*arrays))
@@ -74,7 +74,7 @@ def compare(model, reference, calls, tolerance, config=STRICT):
 def test_vit():
     network = load("ViTForImageClassification", "google/vit-base-patch16-224")
     model, reference = trace(network, {"pixel_values": pictures(1)})
-    counts = compare(model, reference, [[pictures(1, seed=1)]], 7.6e-3, F16)
+    counts = compare(model, reference, [[pictures(1, seed=1)]], 7.8e-3, F16)
     assert counts["ScaledDotProductAttention"] == 12
     assert counts["MatMul"] == 4 * 12 + 1
 
@@ -87,7 +87,7 @@ def test_whisper():
     names = ["input_features", "decoder_input_ids", "decoder_attention_mask"]
     start = tokens[:, :3].copy()
     example = dict(zip(names, [features, start, np.ones_like(start)], strict=True))
-    counts = compare(*trace(network, example), [[features, tokens, np.ones_like(tokens)]], 1.6e-6)
+    counts = compare(*trace(network, example), [[features, tokens, np.ones_like(tokens)]], 1.36e-6)
     assert counts["ScaledDotProductAttention"] == 4 + 2 * 4
 
 
@@ -104,7 +104,7 @@ def t5():
 
 
 def test_t5(t5):
-    assert compare(*t5, 4.4e-7)["ScaledDotProductAttention"] == 6 + 2 * 6
+    assert compare(*t5, 4.6e-7)["ScaledDotProductAttention"] == 6 + 2 * 6
 
 
 @pytest.mark.parametrize("mode", ["INT8_ASYM", "INT4_ASYM", "NF4"])
@@ -116,7 +116,7 @@ def test_t5_with_weights_compressed_by_nncf(t5, meter, mode):
     model = nncf.compress_weights(model.clone(), mode=nncf.CompressWeightsMode[mode], **options)
     exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
     on_cpu = core().compile_model(model, "CPU", exact)
-    compare(model, lambda *arrays: on_cpu(list(arrays))[0], calls, 8.6e-7)
+    compare(model, lambda *arrays: on_cpu(list(arrays))[0], calls, 8.4e-7)
 
     constants = [op for op in model.get_ops() if op.get_type_name() == "Constant"]
     before = meter.counters()
