@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from simulator import control, real_nvrtc
+from simulator.wheels import constants
 
 
 @dataclasses.dataclass
@@ -32,7 +33,7 @@ def programs_of(compile_model):
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, SIMULATOR_RECORD=folder),
     ):
-        control.Simulator().fail("cuMemAlloc")
+        control.Simulator().fail("cuMemAlloc", 1, constants()["CUDA_ERROR_INVALID_VALUE"])
         try:
             compile_model()
         except RuntimeError as error:
