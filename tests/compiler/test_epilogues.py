@@ -107,3 +107,11 @@ def test_workspaces_share_the_arena():
 
     # Each further layer costs its codes and scales, and no room to unpack them.
     assert memory(8) - memory(4) < 4 * 256 * 256 * 1.05
+
+
+def test_plans_are_timed_within_their_scratch_where_a_step_has_temporaries():
+    model, expected = gated_layer("silu", *compressed("i4", 128, 128, 32))
+    x = random(9, 128)
+    config = {"EXECUTION_MODE_HINT": "ACCURACY", "NVIDIA_OPERATION_BENCHMARK": True}
+    compiled = check(model, [x], expected(x), dynamic=[0], config=config, tolerance=1e-4)
+    assert implementations(compiled) == ["unpack+cublaslt+generated"]

@@ -33,9 +33,11 @@ size_t fastest(const std::vector<LibraryPlan>& plans, const std::vector<Operand>
                             ? binder.evaluate(count(destination_of(operand.tensor).dims)) *
                                   type.size()
                             : 0);
+    // The library's workspace follows the step's temporaries.
+    const size_t start = operands[LibraryPlan::Workspace].value;
     for (const LibraryPlan& plan : plans)
         sizes[LibraryPlan::Workspace] =
-            std::max(sizes[LibraryPlan::Workspace], plan.workspace_bytes);
+            std::max(sizes[LibraryPlan::Workspace], start + plan.workspace_bytes);
     const Placement places = place_in_sequence(sizes);
     cuda::Buffer scratch;
     scratch.reserve(places.bytes);
