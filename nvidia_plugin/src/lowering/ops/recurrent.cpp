@@ -9,7 +9,7 @@ namespace ov::nvidia_gpu {
 namespace {
 
 /// The operands of a sequence, in the layouts of its specification.
-struct SegmentPlan {
+struct Sequence {
     Value x, state, cell, lengths, input_weights, weights, bias, peepholes;
 };
 
@@ -52,7 +52,7 @@ CustomCall recurrence(const Op& op, int gates, const Expr& steps, const Expr& ba
 }
 
 /// The outputs [batch, direction, step, unit], the last state and the last cell state.
-Values run(const Op& op, int gates, const SegmentPlan& given) {
+Values run(const Op& op, int gates, const Sequence& given) {
     const Expr batch = given.x.dim(0), steps = given.x.dim(1);
     const int64_t hidden = op.integer("hidden_size"), width = gates * hidden;
     require_valid(hidden > 0, "its hidden size is ", hidden);
