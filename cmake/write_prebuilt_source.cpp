@@ -5,7 +5,6 @@
 #include <openvino/op/ops.hpp>
 
 #include "plugin/compile.hpp"
-#include "plugin/refusals.hpp"
 
 using namespace ov;
 using namespace ov::nvidia_gpu;
@@ -47,9 +46,9 @@ int main(int, char** arguments) {
                 check_refusals(model, lowered.refusals);
                 const Config config = Config().with({hint::inference_precision(precision)});
                 const auto program = assemble(lowered.graph, config, std::stoi(arguments[1]));
-                for (const KernelSource& source : program->kernels.sources())
+                for (const KernelSource& source : program->kernels->sources())
                     if (source.header.rfind("attention", 0) == 0)
-                        programs.insert(program->kernels.program_text({source}));
+                        programs.insert(program->kernels->program_text({source}));
             }
     std::ofstream file(arguments[2]);
     for (const std::string& text : programs)

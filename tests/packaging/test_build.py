@@ -160,8 +160,8 @@ def test_kernel_text_is_embedded_unchanged(tmp_path):
         #include <cstdio>
         #include "embedded.cpp"
         int main() {
-            for (const auto& header : ov::nvidia_gpu::kernels::headers())
-                std::printf("%s:%s", header.name, header.text);
+            const auto& [names, texts] = ov::nvidia_gpu::cuda::kernel_headers;
+            std::printf("%s:%s", names.at(0), texts.at(0));
         }"""
     shown = build_and_run(tmp_path, code, f"-I{CHECKOUT}/nvidia_plugin/src")
     assert shown.decode() == f"odd.cuh:{text}"

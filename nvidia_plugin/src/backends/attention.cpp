@@ -23,9 +23,8 @@ struct AttentionKernel {
 };
 
 std::vector<uint64_t> words_of(const AttentionArguments& arguments) {
-    std::vector<uint64_t> words(sizeof arguments / sizeof(uint64_t));
-    std::memcpy(words.data(), &arguments, sizeof arguments);
-    return words;
+    const auto words = bit_cast<std::array<uint64_t, sizeof arguments / 8>>(arguments);
+return {words.begin(), words.end()};
 }
 
 std::vector<char> random_elements(Type type, size_t count) {
@@ -90,7 +89,7 @@ public:
         const Dims changing =
             join({node.input(1).dim(2), layouts_[1].strides[2], layouts_[2].strides[2]},
                  layouts_.size() > 3 ? layouts_[3].strides : Dims(4));
-        if (std::any_of(changing.begin(), changing.end(),
+        if (any_of(changing,
                         [&](const Expr& e) { return program.scalars.on_device(e); }))
             scalars_ = device_scalar(program.scalars.add(changing));
     }
@@ -153,7 +152,7 @@ Candidates attention(Program& program, Value node, const std::shared_ptr<Backend
                                     op.zero_when_masked, ", ", op.mask_replaces, ">");
     const auto kernel = [&](const char* kind, int threads, int block_queries) {
         return AttentionKernel{
-            &program.kernels.add({text("attention/", kind, ".cuh"), threads,
+            &program.kernels->add({text("attention/", kind, ".cuh"), threads,
                                   "const AttentionArguments args",
                                   text("    ", kind, "_attention<", config, ">(args);\n")}),
             block_queries};

@@ -39,11 +39,9 @@ private:
 /// Whether a generated kernel sums the terms of a matmul or convolution, and many of them.
 bool computes_large_product(const Step& step) {
     constexpr double many_terms = 1 << 20;
-    const Values members = step.all_members();
-    return std::any_of(members.begin(), members.end(), [](Value v) {
+    return any_of(step.all_members(), [](Value v) {
         return v.as<Reduce>() && !v->constant &&
-               std::any_of(
-                   v->origins.begin(), v->origins.end(),
+               any_of(v->origins,
                    [&](size_t layer) { return v.graph().layers[layer].has_plain_product; }) &&
                typical_count(v.input(0).dims()) >= many_terms;
     });

@@ -32,10 +32,7 @@ void check(cudnnStatus_t status, const char* call) {
 }
 
 std::vector<cudnnBackendDescriptor_t> raw_list(const std::vector<Descriptor>& descriptors) {
-    std::vector<cudnnBackendDescriptor_t> list;
-    for (const Descriptor& descriptor : descriptors)
-        list.push_back(descriptor.raw());
-    return list;
+    return each(descriptors, [&](const Descriptor& descriptor) { return descriptor.raw(); });
 }
 
 std::vector<Descriptor> engine_configs(const Descriptor& graph, cudnnBackendHeurMode_t mode) {

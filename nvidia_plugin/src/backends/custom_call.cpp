@@ -19,7 +19,7 @@ public:
             parameters += text(k ? ", " : "", types[k], " a", k);
             arguments += text(k ? ", " : "", "a", k);
         }
-        kernel_ = &program.kernels.add({op_.header, op_.threads, parameters,
+        kernel_ = &program.kernels->add({op_.header, op_.threads, parameters,
                                         text("    ", op_.function, "(", arguments, ");\n")});
     }
 

@@ -8,7 +8,7 @@ GeneratedKernel::GeneratedKernel(Program& program, Step step, std::vector<Schedu
                                  bool ahead)
     : program_(program), step_(std::move(step)), schedules_(std::move(schedules)),
       ranges_(index_ranges(step_)),
-      always_64_bits_(std::any_of(ranges_.begin(), ranges_.end(), exceeds_32_bits)), ahead_(ahead) {
+      always_64_bits_(any_of(ranges_, exceeds_32_bits)), ahead_(ahead) {
     if (ahead)
         add_variant(always_64_bits_);
 }
@@ -18,19 +18,19 @@ void GeneratedKernel::add_variant(bool index_in_64_bits) const {
         generate(step_, schedules_, program_.storage, program_.scalars, index_in_64_bits), nullptr};
     for (const auto& [number, on_device] : variant.generated.numbers)
         variant.table_positions.push_back(on_device ? program_.scalars.add({number}) : 0);
-    variant.kernel = &program_.kernels.add(variant.generated.source);
+    variant.kernel = &program_.kernels->add(variant.generated.source);
     variants_[index_in_64_bits] = std::move(variant);
 }
 
 Launch GeneratedKernel::launch(Evaluator& evaluate) const {
-    const bool wide = std::any_of(ranges_.begin(), ranges_.end(), [&](const Expr& range) {
+    const bool wide = any_of(ranges_, [&](const Expr& range) {
         return exceeds_32_bits(evaluate(range));
     });
     if (!ahead_ || wide != always_64_bits_) {
-        const std::lock_guard lock(program_.kernels.late_additions);
+        const std::lock_guard lock(program_.kernels->late_additions);
         if (!variants_[wide])
             add_variant(wide);
-        program_.kernels.build();
+        program_.kernels->build();
     }
     const auto& [generated, kernel, table_positions] = *variants_[wide];
     Launch launch{KernelLaunch{kernel, evaluate(generated.blocks)}, {}};

@@ -18,17 +18,13 @@ struct PlanCache : LruCache<ProblemKey, Choice> {
     explicit PlanCache(Stream&) : LruCache(1024) {}
 };
 
-std::string name_of(const char* library, const Step& step, const Storage& storage) {
-    const bool takes_all =
-        LibraryPart(step.anchor, step.epilogue, storage).length == step.epilogue.size();
-    return text(step.prologue.empty() ? "" : "unpack+", library, takes_all ? "" : "+generated");
-}
+
 
 } // namespace
 
 LibraryCandidate::LibraryCandidate(const char* library, Program& program, const Step& step,
                                    std::shared_ptr<Backends> backends)
-    : Candidate(name_of(library, step, program.storage)), library_(library),
+    : Candidate(library), library_(library),
       backends_(std::move(backends)), anchor_(step.anchor), type_(program.storage.of(anchor_)),
       tf32_(backends_->precision.tf32 && type_ == element::f32 ? suits_tf32(anchor_) : 0),
       part_(anchor_, step.epilogue, program.storage),
@@ -38,12 +34,14 @@ LibraryCandidate::LibraryCandidate(const char* library, Program& program, const 
     if (!step.prologue.empty()) {
         before_ = generic_kernel(program, {step.prologue.back(), step.inputs, {}, step.prologue});
         temporaries_.push_back({step.prologue.back(), type_});
+name = "unpack+" + name;
     }
     if (result_ != step.root) {
         Step rest = step;
         rest.inputs.insert(result_);
         after_ = generic_kernel(program, rest);
         temporaries_.push_back({result_, type_});
+name += "+generated";
     }
 }
 

@@ -1,6 +1,6 @@
 #include "codegen/emitter.hpp"
 
-#include "ir/plain.hpp"
+#include "ir/arithmetic.hpp"
 #include "ir/strided.hpp"
 #include "ir/views.hpp"
 
@@ -15,10 +15,7 @@ std::string literal_text(Type type, int64_t bits) {
         return text("__longlong_as_double(i64(", uint64_t(bits), "ull))");
     if (!type.is_real())
         return text(register_type(type), "(", uint64_t(bits), "ull)");
-    const float single = real_from_bits(bits);
-    uint32_t word;
-    std::memcpy(&word, &single, sizeof word);
-    return text("__uint_as_float(", word, "u)");
+    return text("__uint_as_float(", bit_cast<uint32_t>(float(real_from_bits(bits))), "u)");
 }
 
 } // namespace
@@ -102,9 +99,7 @@ void Emitter::store(Value output, const Coordinates& at, const Register& data) {
 }
 
 Register Emitter::map(Value v, const Coordinates& at) {
-    std::vector<Register> operands;
-    for (Value input : v->inputs)
-        operands.push_back(value(input, at));
+    const auto operands = each(v->inputs, [&](Value input) { return value(input, at); });
     const std::string type = register_type(v.type());
     const std::string pattern = v.as<Map>()->cuda();
     std::string expression;
@@ -113,7 +108,7 @@ Register Emitter::map(Value v, const Coordinates& at) {
             expression += pattern[k];
         else
             expression += pattern[++k] == 'T' ? type : operands.at(pattern[k] - '0').in_element();
-    const bool any_varies = std::any_of(operands.begin(), operands.end(),
+    const bool any_varies = any_of(operands,
                                         [](const Register& operand) { return operand.varies; });
     return define(type, type + "(" + expression + ")", any_varies && !in_one_element_);
 }
@@ -215,7 +210,7 @@ void Emitter::block(const std::string& head, const std::function<void()>& body) 
 }
 
 bool Emitter::varies(const Coordinates& at) const {
-    return std::any_of(at.begin(), at.end(), [this](const Expr& e) { return varies(e); });
+    return any_of(at, [this](const Expr& e) { return varies(e); });
 }
 
 std::optional<Expr> Emitter::pack_position(const Expr& position) const {
@@ -255,10 +250,6 @@ Register Emitter::define(const std::string& type, const std::string& expression,
     return result;
 }
 
-std::string Emitter::pointer(Value v) {
-    if (!contains(buffers_, v))
-        buffers_.push_back(v);
-    return text("p", std::find(buffers_.begin(), buffers_.end(), v) - buffers_.begin());
-}
+std::string Emitter::pointer(Value v) { return text("p", intern(buffers_, v)); }
 
 } // namespace ov::nvidia_gpu

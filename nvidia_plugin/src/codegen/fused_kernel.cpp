@@ -9,10 +9,8 @@ namespace {
 
 void store_outputs(Emitter& emitter, const Step& step, const Coordinates& at,
                    const std::string& guard) {
-    std::vector<Register> results;
     const Values outputs = join({step.root}, step.side_outputs);
-    for (Value output : outputs)
-        results.push_back(emitter.value(output, at));
+const auto results = each(outputs, [&](Value output) { return emitter.value(output, at); });
     emitter.block(guard, [&] {
         for (size_t k = 0; k < results.size(); ++k)
             emitter.store(outputs[k], at, results[k]);
@@ -153,15 +151,7 @@ FusedKernel generate(const Step& step, const std::vector<Schedule>& schedules,
                                        ? text(schedule.blocks.constant_term())
                                        : argument(schedule.blocks, false);
         body += blocks.empty() ? "    {\n" : text("    if (block < index_t(", blocks, ")) {\n");
-        for (size_t k = 0; k < emitter.buffers().size(); ++k) {
-            const Value buffer = emitter.buffers()[k];
-            if (!contains(kernel.buffers, buffer))
-                kernel.buffers.push_back(buffer);
-            body += text("    const auto p", k, " = tensor",
-                         std::find(kernel.buffers.begin(), kernel.buffers.end(), buffer) -
-                             kernel.buffers.begin(),
-                         ";\n");
-        }
+        for (size_t k = 0; k < emitter.buffers().size(); ++k) body += text("    const auto p", k, " = tensor", intern(kernel.buffers, emitter.buffers()[k]), ";\n");
         for (size_t k = 0; k < emitter.index.arguments().size(); ++k) {
             const Expr& number = emitter.index.arguments()[k];
             body += text("    const i64 n", k, " = ", argument(number, scalars.on_device(number)),

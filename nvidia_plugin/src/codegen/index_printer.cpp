@@ -10,7 +10,7 @@ Expr IndexPrinter::declare(const std::string& name, const Expr& extent, bool var
 }
 
 bool IndexPrinter::varies(const Expr& e) const {
-    return std::any_of(varying_.begin(), varying_.end(), [&](int id) { return e.uses_index(id); });
+    return any_of(varying_, [&](int id) { return e.uses_index(id); });
 }
 
 std::string IndexPrinter::print(const Expr& e) { return print_sum(e, false); }
@@ -60,10 +60,7 @@ std::string IndexPrinter::print_shape(const Expr& e, bool as_number) {
     if (e.is_constant())
         return e == INT64_MIN ? text(type, uint64_t(INT64_MIN), "ull)")
                               : text(type, e.constant_term(), "ll)");
-    if (!contains(arguments_, e))
-        arguments_.push_back(e);
-    return text(type, "n", std::find(arguments_.begin(), arguments_.end(), e) - arguments_.begin(),
-                ")");
+    return text(type, "n", intern(arguments_, e), ")");
 }
 
 } // namespace ov::nvidia_gpu

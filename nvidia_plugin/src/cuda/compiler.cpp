@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <openvino/core/except.hpp>
 
-#include "cuda/libraries.hpp"
+#include "cuda/library.hpp"
 
 #define NVRTC_CALL(name, ...) check(NVIDIA_FUNCTION(nvrtc, name)(__VA_ARGS__), #name)
 
@@ -33,13 +33,13 @@ int nearest_known(int architecture) {
 
 } // namespace
 
-std::string compile(const std::string& source, const Includes& includes, int architecture) {
+std::string compile(const std::string& source, int architecture) {
     const int known = nearest_known(architecture);
     // Machine code also runs on the later minor versions of its major one.
     const bool to_machine_code = known / 10 == architecture / 10;
     nvrtcProgram program;
-    NVRTC_CALL(nvrtcCreateProgram, &program, source.c_str(), "kernels.cu", includes.names.size(),
-               includes.texts.data(), includes.names.data());
+    NVRTC_CALL(nvrtcCreateProgram, &program, source.c_str(), "kernels.cu", kernel_headers.names.size(),
+               kernel_headers.texts.data(), kernel_headers.names.data());
     const Owned<nvrtcProgram> owner(
         program, [](nvrtcProgram p) { NVIDIA_FUNCTION(nvrtc, nvrtcDestroyProgram)(&p); });
 

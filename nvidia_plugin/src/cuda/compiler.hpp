@@ -5,13 +5,13 @@
 
 namespace ov::nvidia_gpu::cuda {
 
-struct Includes {
-    std::vector<const char*> names;
-    std::vector<const char*> texts;
-};
+/// The .cuh files under kernels/, which the build embeds.
+extern const struct Includes {
+    std::vector<const char*> names, texts;
+} kernel_headers;
 
 /// Compiles with NVRTC, to machine code: an older driver would refuse a newer NVRTC's PTX. A GPU of
 /// a generation that NVRTC does not know gets PTX, which its driver finishes.
-std::string compile(const std::string& source, const Includes& includes, int architecture);
+std::string compile(const std::string& source, int architecture);
 
 } // namespace ov::nvidia_gpu::cuda

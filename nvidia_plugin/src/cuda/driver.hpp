@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/libraries.hpp"
+#include "cuda/library.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/process.hpp"
 

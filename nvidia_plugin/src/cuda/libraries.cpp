@@ -1,4 +1,4 @@
-#include "cuda/libraries.hpp"
+#include "cuda/library.hpp"
 
 #include <cuda.h>
 #include <dlfcn.h>

@@ -6,7 +6,6 @@
 #include <openvino/core/except.hpp>
 #include <vector>
 
-#include "cuda/trust.hpp"
 
 namespace ov::nvidia_gpu::cuda {
 

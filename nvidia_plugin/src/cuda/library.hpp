@@ -29,6 +29,24 @@ private:
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
 
+bool anyone_can_write(const std::filesystem::path& path);
+
+/// Throws if the loader would take `soname` from the working directory, or from a folder that
+/// anyone can write to.
+void check_search_path(const std::string& soname);
+
+const Library& driver();
+const Library& nvrtc();
+const Library& cublas();
+const Library& cudnn();
+/// Optional: throws where the `cutensor` extra is not installed.
+const Library& cutensor();
+bool has_cutensor();
+
+/// These throw, with the remedy, where this build cannot work.
+void check_driver_version(int version);
+void check_architecture(const std::string& gpu, int architecture);
+
 } // namespace ov::nvidia_gpu::cuda
 
 #define NVIDIA_QUOTE(text) #text

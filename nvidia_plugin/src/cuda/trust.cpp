@@ -1,5 +1,4 @@
-#include "cuda/trust.hpp"
-
+// Which folders machine code may come from.
 #include <dlfcn.h>
 
 #include <openvino/core/except.hpp>

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "ir/plain.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -38,8 +37,7 @@ Value convert(Value x, Type type) {
 }
 
 Value reduce(Reduce::Kind kind, Value x, Axes axes) {
-    axes.erase(std::remove_if(axes.begin(), axes.end(), [&](size_t k) { return x.dim(k) == 1; }),
-               axes.end());
+    remove_where(axes, [&](size_t k) { return x.dim(k) == 1; });
     if (axes.empty())
         return x;
     const Axes order = memory_order({x}).value_or(axis_range(0, x.rank()));
@@ -82,8 +80,7 @@ static Value without_library(Value product) {
 
 Value matmul(Value a, Value b, const MatMul& op) {
     Graph& graph = a.graph();
-    graph.require(equal(a.dim(-1), b.dim(-1)), "inner extents {} and {} differ",
-                  {a.dim(-1), b.dim(-1)});
+    graph.require_equal(a.dim(-1), b.dim(-1), "inner extents {} and {} differ");
     const Dims b_batch = part(b.dims(), 0, b.rank() - 2);
     const Dims batch = broadcast_dims(part(a.dims(), 0, a.rank() - 2), b_batch);
     a = broadcast(a, join(batch, {a.dim(-2), a.dim(-1)}));
@@ -100,8 +97,7 @@ Value convolve(Value x, Value filters, const Convolution& op, const Dims& output
     Graph& graph = x.graph();
     const Expr filter_inputs = filters.dim(-1) * op.groups;
     const Expr expected = op.transposed ? filters.dim(0) : filter_inputs;
-    graph.require(equal(x.dim(-1), expected), "the data has {} channels and the filters take {}",
-                  {x.dim(-1), expected});
+    graph.require_equal(x.dim(-1), expected, "the data has {} channels and the filters take {}");
     // Tensor cores read four channels at a time, and an image must be copied to this layout anyway.
     if (x.dim(-1) == 3 && op.groups == 1 && !op.transposed) {
         const Dims none(x.rank(), 0), one_channel = join(Dims(x.rank() - 1, 0), {1});
@@ -137,10 +133,8 @@ Value attention(Value query, Value key, Value value, Value mask, const Attention
     if (!query.type().is_real() || query.type() == element::f64)
         return {};
     Graph& graph = query.graph();
-    graph.require(equal(query.dim(-1), key.dim(-1)), "queries have {} features and keys have {}",
-                  {query.dim(-1), key.dim(-1)});
-    graph.require(equal(key.dim(-2), value.dim(-2)), "there are {} keys and {} values",
-                  {key.dim(-2), value.dim(-2)});
+    graph.require_equal(query.dim(-1), key.dim(-1), "queries have {} features and keys have {}");
+    graph.require_equal(key.dim(-2), value.dim(-2), "there are {} keys and {} values");
     Values operands{query, key, value};
     std::vector<Dims> matrices{{query.dim(-2), query.dim(-1)},
                                {key.dim(-2), key.dim(-1)},

@@ -46,7 +46,7 @@ struct Digest {
         return seed;
     }
     bool has_symbols() const {
-        return std::any_of(numbers.begin(), numbers.end(),
+        return any_of(numbers,
                            [](const Expr& e) { return e.has_symbol(); });
     }
     bool operator==(const Digest& other) const {
@@ -57,6 +57,11 @@ struct Digest {
 } // namespace
 
 std::vector<Expr> expressions_of(Value v) { return Digest(v->op, {}, v.type(), v.dims()).numbers; }
+
+Value with_inputs(Value v, const Values& inputs) {
+    return v.as<View>() ? view(inputs[0], v.dims(), v.as<View>()->at)
+                        : v.graph().add(v->op, inputs, v.type(), v.dims());
+}
 
 Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
     const Digest digest(op, operands, type, dims);
@@ -74,7 +79,7 @@ Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
         !std::holds_alternative<Input>(op) && !std::holds_alternative<HostSync>(op) &&
         !std::holds_alternative<Append>(op) && !std::holds_alternative<Dequantize>(op) &&
         !slice_of(op) && !(map && map->op == Scalar::Unpack) && !digest.has_symbols() &&
-        std::all_of(operands.begin(), operands.end(), [](Value v) { return v->constant; });
+        all_of(operands, [](Value v) { return v->constant; });
     // Leaves are shared by unrelated layers, so they carry no names.
     Origins origins = operands.empty() ? Origins{} : current_origins;
     nodes_.push_back({std::move(op), std::move(operands), type, std::move(dims), this,
@@ -127,7 +132,7 @@ void Graph::check(const Requirement& requirement, Evaluator& evaluate) const {
         return;
     std::string message = requirement.message;
     for (const Expr& value : requirement.values)
-        message.replace(message.find("{}"), 2, std::to_string(evaluate(value)));
+        if (const size_t gap = message.find("{}"); gap != message.npos) message.replace(gap, 2, std::to_string(evaluate(value)));
     if (!requirement.origins.empty()) {
         const Layer& layer = layers[*requirement.origins.begin()];
         message = layer.type + " '" + layer.name + "': " + message;
@@ -167,15 +172,10 @@ void Graph::rewrite(const std::function<Value(Value, const Values&)>& rule) {
     by_hash_.clear();
     ValueMap<Value> rebuilt;
     for (Value old : old_nodes) {
-        Values operands;
-        for (Value input : old->inputs)
-            operands.push_back(rebuilt.at(input));
-        current_origins = old->origins;
-        Value replacement = rule(old, operands);
-        if (!replacement)
-            replacement = old.as<View>() ? view(operands[0], old.dims(), old.as<View>()->at)
-                                         : add(old->op, operands, old.type(), old.dims());
-        rebuilt[old] = replacement;
+        const Values operands = each(old->inputs, [&](Value input) { return rebuilt.at(input); });
+current_origins = old->origins;
+const Value replacement = rule(old, operands);
+rebuilt[old] = replacement ? replacement : with_inputs(old, operands);
     }
     current_origins.clear();
     for (const Value* root : roots())

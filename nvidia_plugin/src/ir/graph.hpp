@@ -154,6 +154,10 @@ public:
     Value add(Primitive op, Values inputs, Type type, Dims dims);
     /// Throws now if the condition can never hold, and otherwise when shapes are bound.
     void require(const Expr& holds, std::string message, std::vector<Expr> values = {});
+    /// The message's `{}` stand for the first, or for both.
+    void require_equal(const Expr& a, const Expr& b, std::string message) {
+        require(equal(a, b), std::move(message), {a, b});
+    }
     /// Throws unless the requirement holds for these shapes.
     void check(const Requirement& requirement, Evaluator& evaluate) const;
     Expr new_extent() { return Expr::extent_symbol(symbol_count++); }
@@ -218,6 +222,9 @@ inline std::optional<BufferSlice> slice_of(const Primitive& op) {
         return fusion->place;
     return std::holds_alternative<Store>(op) ? std::get<Store>(op).place : std::nullopt;
 }
+
+/// The same operation on other inputs.
+Value with_inputs(Value v, const Values& inputs);
 
 /// Every number in the node: its extents and those of its primitive.
 std::vector<Expr> expressions_of(Value v);

@@ -48,39 +48,22 @@ std::optional<Expr> apply(Scalar op, Args args, Type from, Type to) {
                    to);
 }
 
-template <class T> T load(const void* data, size_t position) {
-    T value;
-    std::memcpy(&value, static_cast<const char*>(data) + position * sizeof(T), sizeof(T));
-    return value;
-}
+
 
 } // namespace
 
 int64_t read_element(const void* data, Type type, size_t position) {
-    switch (type) {
-    case element::f16:
-        return real_bits(ov::float16::from_bits(load<uint16_t>(data, position)));
-    case element::bf16:
-        return real_bits(ov::bfloat16::from_bits(load<uint16_t>(data, position)));
-    case element::f32:
-        return real_bits(load<float>(data, position));
-    case element::boolean:
-        return load<uint8_t>(data, position) != 0;
-    case element::i8:
-        return load<int8_t>(data, position);
-    case element::u8:
-        return load<uint8_t>(data, position);
-    case element::i16:
-        return load<int16_t>(data, position);
-    case element::u16:
-        return load<uint16_t>(data, position);
-    case element::i32:
-        return load<int32_t>(data, position);
-    case element::u32:
-        return load<uint32_t>(data, position);
-    default:
-        return load<int64_t>(data, position);
-    }
+    // Little-endian, so the bytes of any type start a wider integer.
+    int64_t bits = 0;
+    std::memcpy(&bits, static_cast<const char*>(data) + position * type.size(), type.size());
+    if (type == element::f16 || type == element::bf16)
+        return real_bits(type == element::f16 ? float(ov::float16::from_bits(bits)) : float(ov::bfloat16::from_bits(bits)));
+    if (type == element::f32)
+        return real_bits(bit_cast<float>(int32_t(bits)));
+    if (type == element::boolean)
+        return bits != 0;
+    const int spare = type.is_signed() ? 64 - type.bitwidth() : 0;
+    return int64_t(uint64_t(bits) << spare) >> spare;
 }
 
 void write_real(void* data, Type type, size_t position, double x) {

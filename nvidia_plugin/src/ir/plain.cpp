@@ -1,4 +1,3 @@
-#include "ir/plain.hpp"
 
 #include "ir/arithmetic.hpp"
 #include "ir/bits.hpp"
@@ -72,10 +71,7 @@ Value plain_contraction(Value v, const Contraction& op) {
 } // namespace
 
 Axes mode_positions(const std::vector<int32_t>& modes, const std::vector<int32_t>& within) {
-    Axes axes;
-    for (int32_t mode : modes)
-        axes.push_back(std::find(within.begin(), within.end(), mode) - within.begin());
-    return axes;
+    return each(modes, [&](int32_t mode) { return position_of(within, mode); });
 }
 
 Value unpacked(Value weights, const std::function<Value(Value)>& select) {

@@ -50,10 +50,7 @@ Value iota(Graph& graph, const Dims& dims, size_t axis) {
 Value formula_list(Graph& graph, const std::vector<Expr>& values) {
     if (values.empty())
         return formula(graph, {0}, 0);
-    Values parts;
-    for (const Expr& value : values)
-        parts.push_back(formula(graph, {1}, value));
-    return concat(parts, 0);
+    return concat(each(values, [&](const Expr& e) { return formula(graph, {1}, e); }), 0);
 }
 
 Value view(Value x, const Dims& dims, const Coordinates& at) {
@@ -65,9 +62,7 @@ Value view(Value x, const Dims& dims, const Coordinates& at) {
     if (const auto* known = x.as<Formula>())
         return formula(graph, dims, substitute(known->value, at));
     if (const auto* inner = x.as<View>()) {
-        Coordinates composed = substitute(inner->at, at);
-        for (Expr& coordinate : composed)
-            coordinate = recombine(coordinate);
+        const Coordinates composed = each(substitute(inner->at, at), recombine);
         if (is_too_intricate(composed))
             return graph.add(View{at}, {graph.add(Store{x.type()}, {x}, x.type(), x.dims())},
                              x.type(), dims);
@@ -81,8 +76,7 @@ Value view(Value x, const Dims& dims, const Coordinates& at) {
 
 Value reshape(Value x, const Dims& dims) {
     const Dims& from = x.dims();
-    x.graph().require(equal(count(from), count(dims)), "{} elements cannot be reshaped to {}",
-                      {count(from), count(dims)});
+    x.graph().require_equal(count(from), count(dims), "{} elements cannot be reshaped to {}");
     // Runs of axes with equal products map to each other, which keeps the coordinates simple.
     const Coordinates own = indices(dims);
     Coordinates at;
@@ -138,8 +132,7 @@ Value squeeze(Value x, const Axes& axes) {
     Coordinates at(x.rank());
     for (size_t axis = 0; axis < x.rank(); ++axis)
         if (contains(axes, axis)) {
-            x.graph().require(equal(x.dim(axis), 1), "an axis of extent {} cannot be squeezed",
-                              {x.dim(axis)});
+            x.graph().require_equal(x.dim(axis), 1, "an axis of extent {} cannot be squeezed");
         } else {
             at[axis] = Expr::index(dims.size(), x.dim(axis));
             dims.push_back(x.dim(axis));
@@ -184,16 +177,13 @@ Value without_repeats(Value x) {
         return x.as<Literal>() ? view(x, Dims(x.rank(), 1), Coordinates(x.rank())) : x;
     Dims dims = x.dims();
     for (size_t axis = 0; axis < dims.size(); ++axis)
-        if (std::none_of(op->at.begin(), op->at.end(),
-                         [&](const Expr& e) { return e.uses_index(axis); }))
+        if (!uses_index(op->at, axis))
             dims[axis] = 1;
     return view(x.input(0), dims, op->at);
 }
 
 Value concat(const Values& all_parts, size_t axis) {
-    Values parts;
-    std::copy_if(all_parts.begin(), all_parts.end(), std::back_inserter(parts),
-                 [&](Value v) { return v.dim(axis) != 0; });
+    Values parts = those(all_parts, [&](Value v) { return v.dim(axis) != 0; });
     if (parts.size() < 2)
         return parts.empty() ? all_parts.at(0) : parts[0];
     Graph& graph = parts[0].graph();
@@ -215,8 +205,7 @@ Value concat(const Values& all_parts, size_t axis) {
         for (size_t k = 0; k < dims.size(); ++k) {
             if (k == axis)
                 continue;
-            graph.require(equal(v.dim(k), dims[k]), "extents {} and {} cannot be concatenated",
-                          {dims[k], v.dim(k)});
+            graph.require_equal(dims[k], v.dim(k), "extents {} and {} cannot be concatenated");
             if (v.dim(k).is_constant())
                 dims[k] = v.dim(k);
         }
@@ -291,9 +280,7 @@ Value windows(Value x, const Window& window, const Dims& kernel, const Dims& out
 
 void require_extents(Value v, const Dims& expected, const std::string& name) {
     for (size_t k = 0; k < expected.size(); ++k)
-        v.graph().require(equal(v.dim(k), expected[k]),
-                          "an extent of the " + name + " is {} and not {}",
-                          {v.dim(k), expected[k]});
+        v.graph().require_equal(v.dim(k), expected[k], "an extent of the " + name + " is {} and not {}");
 }
 
 std::optional<Axes> memory_order(const Values& values) {

@@ -7,17 +7,14 @@
 
 namespace ov::nvidia_gpu {
 
-inline int64_t real_bits(double x) {
-    int64_t bits;
-    std::memcpy(&bits, &x, sizeof bits);
-    return bits;
+template <class To, class From> To bit_cast(const From& from) {
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    std::memcpy(&to, &from, sizeof to);
+    return to;
 }
-
-inline double real_from_bits(int64_t bits) {
-    double x;
-    std::memcpy(&x, &bits, sizeof x);
-    return x;
-}
+inline int64_t real_bits(double x) { return bit_cast<int64_t>(x); }
+inline double real_from_bits(int64_t bits) { return bit_cast<double>(bits); }
 
 /// A scalar. For an integer type, `x` saturates.
 Value literal(Graph& graph, Type type, double x);

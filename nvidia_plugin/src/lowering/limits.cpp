@@ -1,4 +1,5 @@
-#include "lowering/limits.hpp"
+// Bounds on a model, far above what real ones need.
+#include "lowering/lowerer.hpp"
 
 #include <openvino/op/util/multi_subgraph_base.hpp>
 

@@ -1,6 +1,5 @@
 #include "lowering/lower.hpp"
 
-#include "lowering/limits.hpp"
 #include "lowering/lowerer.hpp"
 #include "lowering/op.hpp"
 #include "lowering/types.hpp"

@@ -34,4 +34,7 @@ struct Lowered {
 /// Goes on past an operation that cannot run, to find all of them.
 Lowered lower(const ov::Model& model, const std::map<size_t, FixedInput>& inputs = {});
 
+/// Throws on a model that is past a limit of docs/reliability.md, in time that is linear in its size.
+void check_limits(const ov::Model& model);
+
 } // namespace ov::nvidia_gpu

@@ -4,7 +4,6 @@
 #include <openvino/op/util/multi_subgraph_base.hpp>
 #include <openvino/op/util/op_types.hpp>
 
-#include "lowering/limits.hpp"
 #include "lowering/table.hpp"
 #include "lowering/types.hpp"
 #include "lowering/variables.hpp"
@@ -69,10 +68,7 @@ Values Lowerer::lower(const ov::Model& model, const Values& arguments) {
             if (const auto made = known.find(output); made != known.end() && made->second)
                 limits.check(*node, made->second);
     }
-    Values results;
-    for (const auto& result : model.get_results())
-        results.push_back(refusals.empty() ? value(result->input_value(0), known) : Value());
-    return results;
+    return each(model.get_results(), [&](const auto& result) { return refusals.empty() ? value(result->input_value(0), known) : Value(); });
 }
 
 Values Lowerer::lower_body(const ov::Model& body, const Values& arguments) {
@@ -91,9 +87,7 @@ Values Lowerer::lower_body(const ov::Model& body, const Values& arguments) {
 }
 
 void Lowerer::lower_operation(ov::Node& node, Known& known) {
-    Values inputs;
-    for (const auto& source : node.input_values())
-        inputs.push_back(value(source, known));
+    const Values inputs = each(node.input_values(), [&](auto& from) { return value(from, known); });
     if (contains(inputs, Value())) {
         for (const auto& output : node.outputs())
             known[output] = {};
@@ -117,8 +111,7 @@ Value Lowerer::with_declared_extents(Value v, const ov::Output<ov::Node>& output
     for (size_t k = 0; declared.rank().is_static() && k < dims.size(); ++k)
         if (declared[k].is_static()) {
             dims[k] = declared[k].get_length();
-            graph->require(equal(v.dim(k), dims[k]), "an extent is {} where the model has {}",
-                           {v.dim(k), dims[k]});
+            graph->require_equal(v.dim(k), dims[k], "an extent is {} where the model has {}");
         }
     return view(v, dims, indices(dims));
 }
@@ -156,10 +149,7 @@ Value Lowerer::constant(Type type, const Dims& dims, const void* data,
 }
 
 Dims Lowerer::fresh_dims(const ov::PartialShape& shape) {
-    Dims dims;
-    for (const ov::Dimension& extent : shape)
-        dims.push_back(extent.is_static() ? extent.get_length() : graph->new_extent());
-    return dims;
+    return each(shape, [&](const ov::Dimension& extent) { return extent.is_static() ? extent.get_length() : graph->new_extent(); });
 }
 
 std::vector<Expr> Lowerer::symbolic(Value v) {

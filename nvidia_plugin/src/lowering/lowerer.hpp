@@ -6,6 +6,21 @@
 
 namespace ov::nvidia_gpu {
 
+/// `check_limits` for a tensor that `node` makes.
+void check_limits(const ov::Node& node, ov::element::Type type, const ov::PartialShape& shape);
+
+/// Bounds the expressions for extents and coordinates, which are walked recursively.
+class ExpressionLimits {
+public:
+    /// To be called for each node in order, so that no expression gets far past a limit.
+    void check(const ov::Node& node, Value result);
+
+private:
+    size_t depth(const std::vector<Expr>& list);
+
+    std::unordered_map<AtomPtr, size_t> known_;
+};
+
 class Variables;
 
 class Lowerer {

@@ -73,24 +73,16 @@ Dims Op::extents(size_t k) const {
 }
 
 std::vector<int64_t> Op::constants(size_t k) const {
-    std::vector<int64_t> numbers;
-    for (const Expr& e : symbolic(k))
-        numbers.push_back(fixed(e));
-    return numbers;
+    return each(symbolic(k), [&](const Expr& e) { return fixed(e); });
 }
 
 std::vector<double> Op::constant_reals(size_t k) const {
-    std::vector<double> numbers;
-    for (int64_t bits : constants(k))
-        numbers.push_back(inputs[k].type().is_real() ? real_from_bits(bits) : bits);
-    return numbers;
+    const bool real = inputs[k].type().is_real();
+return each(constants(k), [&](int64_t bits) { return real ? real_from_bits(bits) : bits; });
 }
 
 Axes Op::axes(size_t k, size_t rank) const {
-    Axes list;
-    for (int64_t axis : constants(k))
-        list.push_back(normal_axis(axis, rank));
-    return list;
+    return each(constants(k), [&](int64_t axis) { return normal_axis(axis, rank); });
 }
 
 int64_t Op::fixed(const Expr& extent) const {

@@ -18,12 +18,7 @@ std::string variable_id(const ov::Node& node) {
 
 /// The users that read the elements, and not just the shape.
 ov::NodeVector readers(const ov::Node& node) {
-    ov::NodeVector users = node.get_users();
-    users.erase(
-        std::remove_if(users.begin(), users.end(),
-                       [](auto& user) { return user->get_type_name() == std::string("ShapeOf"); }),
-        users.end());
-    return users;
+    return those(node.get_users(), [](auto& user) { return user->get_type_name() != std::string("ShapeOf"); });
 }
 
 Variables& variables_of(const Op& op) {
@@ -105,8 +100,7 @@ std::optional<Variables::CachePattern> Variables::match_cache(const ov::Model& m
                            &initial = read.get_input_partial_shape(0);
     pattern.concat = concat;
     pattern.axis = normal_axis(concat->get_axis(), shape.size());
-    const ov::NodeVector after = concat->get_users();
-    const bool assigned = std::any_of(after.begin(), after.end(), [&](const auto& user) {
+    const bool assigned = any_of(concat->get_users(), [&](const auto& user) {
         return ov::is_type<ov::op::util::AssignBase>(user) &&
                variable_id(*user) == variable_id(read);
     });
@@ -173,9 +167,7 @@ Value Variables::append(const Op& op, const Variable& variable) {
     for (size_t k = 0; k < layout.dims.size(); ++k) {
         (k == layout.axis ? added : layout.dims[k]).collect_symbols(symbols);
         if (k != layout.axis)
-            graph_.require(equal(entries.dim(k), layout.dims[k]),
-                           "extents {} and {} cannot be concatenated",
-                           {layout.dims[k], entries.dim(k)});
+            graph_.require_equal(layout.dims[k], entries.dim(k), "extents {} and {} cannot be concatenated");
     }
     if (!symbols.empty() && *symbols.rbegin() >= input_symbols_)
         throw UnevenCaches{};
@@ -188,7 +180,7 @@ Value Variables::append(const Op& op, const Variable& variable) {
     if (first != added &&
         (first.is_constant() || added.is_constant() || (both != first && both != added)))
         throw UnevenCaches{};
-    graph_.require(equal(first, added), "one cache grows by {} and another by {}", {first, added});
+    graph_.require_equal(first, added, "one cache grows by {} and another by {}");
 
     layout.append = graph_.add(Append{variable.slot}, {entries}, layout.type, entries.dims());
     const Value memory =
@@ -200,8 +192,7 @@ Value Variables::assign(const Op& op) {
     Variable& variable = find(op);
     for (size_t k = 0; variable.stored && k < variable.stored.rank(); ++k)
         if (const Expr& extent = variable.stored.dim(k); extent.is_constant())
-            graph_.require(equal(op[0].dim(k), extent), "an extent is {} where the variable has {}",
-                           {op[0].dim(k), extent});
+            graph_.require_equal(op[0].dim(k), extent, "an extent is {} where the variable has {}");
     return variable.assigned = op[0];
 }
 

@@ -1,7 +1,6 @@
 #include "passes/compressed.hpp"
 
 #include "ir/arithmetic.hpp"
-#include "ir/plain.hpp"
 #include "ir/storage.hpp"
 #include "ir/strided.hpp"
 
@@ -66,9 +65,7 @@ std::optional<Affine> parse_rearrangement(Value v) {
     }
     Affine whole = parts[0];
     for (const auto ingredient : ingredients) {
-        Values inputs;
-        for (const Affine& form : parts)
-            inputs.push_back(form.*ingredient);
+        const Values inputs = each(parts, [&](const Affine& form) { return form.*ingredient; });
         whole.*ingredient = v.as<View>() ? view(inputs[0], v.dims(), v.as<View>()->at)
                                          : v.graph().add(v->op, inputs, inputs[0].type(), v.dims());
     }
@@ -97,19 +94,16 @@ std::optional<Affine> parse(Value v) {
 }
 
 bool depends_on(Value v, const Coordinates& at, int index) {
-    const auto any_uses = [index](const Coordinates& list) {
-        return std::any_of(list.begin(), list.end(),
-                           [index](const Expr& e) { return e.uses_index(index); });
-    };
+    
     const auto* pieces = v.as<Piecewise>();
     if (const auto* op = v.as<View>())
         return depends_on(v.input(0), substitute(op->at, at), index);
     if (!pieces && !v.as<Map>())
-        return !v.as<Literal>() && any_uses(at);
+        return !v.as<Literal>() && uses_index(at, index);
     for (size_t k = 0; k < v->inputs.size(); ++k)
         if (depends_on(v.input(k), pieces ? substitute(pieces->at[k], at) : at, index))
             return true;
-    return pieces && any_uses(substitute(pieces->conditions, at));
+    return pieces && uses_index(substitute(pieces->conditions, at), index);
 }
 
 bool varies_along(Value v, size_t axis) { return depends_on(v, indices(v.dims()), axis); }

@@ -40,7 +40,7 @@ Values follow(Value product, const ValueMap<Values>& users, const ValueSet& take
 /// Whether only the last is needed by anything else. An output counts as its own user.
 bool is_closed(const Values& members, const ValueMap<Values>& users) {
     return std::all_of(members.begin(), members.end() - 1, [&](Value v) {
-        return std::all_of(users.at(v).begin(), users.at(v).end(),
+        return all_of(users.at(v),
                            [&](Value user) { return user != v && contains(members, user); });
     });
 }
@@ -108,7 +108,7 @@ ValueMap<Values> find_epilogues(const Graph& graph, const Storage& storage) {
             continue;
         Values members = follow(product, users, taken);
         const auto is_ready = [&](Value map) {
-            return std::all_of(map->inputs.begin(), map->inputs.end(),
+            return all_of(map->inputs,
                                [&](Value v) { return contains(members, v) || is_at_hand(v); });
         };
         auto end = members.begin() + 1 + LibraryPart(product, part(members, 1), storage).length;
@@ -132,10 +132,8 @@ void fuse_epilogues(Graph& graph, const Precision& precision) {
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
         if (!old.as<Map>() && !takes_epilogue(old))
             return {};
-        rebuilt[old] = graph.add(old->op, inputs, old.type(), old.dims());
-        Values members;
-        for (Value member : ending_in[old])
-            members.push_back(rebuilt.at(member));
+        rebuilt[old] = with_inputs(old, inputs);
+        const Values members = each(ending_in[old], [&](Value v) { return rebuilt.at(v); });
         return members.empty() ? rebuilt[old]
                                : graph.add(Fusion{}, members, old.type(), old.dims());
     });

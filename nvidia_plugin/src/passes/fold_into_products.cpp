@@ -49,8 +49,7 @@ struct Linear {
         // cuDNN's precompiled fusions all have a bias.
         if (!bias && product.as<Convolution>() && (residual || before_activation))
             bias = broadcast(literal_like(product, 0), {product.dim(-1)});
-        Value sum = product.graph().add(product->op, {product.input(0), weights}, product.type(),
-                                        product.dims());
+        Value sum = with_inputs(product, {product.input(0), weights});
         for (Value addend : {bias, residual})
             sum = addend ? sum + addend : sum;
         return sum;

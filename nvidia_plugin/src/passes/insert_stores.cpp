@@ -43,7 +43,7 @@ public:
         } else {
             return {};
         }
-        return old.graph().add(old->op, inputs, old.type(), old.dims());
+        return with_inputs(old, inputs);
     }
 
     /// `v` itself if its base will lie in memory in this type and the layout suits.
@@ -91,7 +91,7 @@ private:
             typical_count(base.dims()) <= small_constant)
             return v;
         const Value stored = in_memory(base, type, true);
-        return v.as<View>() ? view(stored, v.dims(), v.as<View>()->at) : stored;
+        return v.as<View>() ? with_inputs(v, {stored}) : stored;
     }
 
     Precision precision_;

@@ -65,11 +65,10 @@ public:
         if (writes_anywhere(old)) {
             const Values members =
                 old.as<Fusion>() ? inputs
-                                 : Values{graph_.add(old->op, inputs, old.type(), old.dims())};
+                                 : Values{with_inputs(old, inputs)};
             writer = graph_.add(Fusion{place}, members, old.type(), old.dims());
         } else {
-            writer = store(old.as<View>() ? view(inputs[0], old.dims(), old.as<View>()->at)
-                                          : graph_.add(old->op, inputs, old.type(), old.dims()),
+            writer = store(with_inputs(old, inputs),
                            place);
         }
         Dims whole = old.dims();
@@ -88,7 +87,7 @@ private:
     /// A part is written early, where it is made, if it would reach memory there anyway.
     void plan(Value joined, size_t segment_start) {
         const Values& users = users_.at(joined);
-        if (std::none_of(users.begin(), users.end(), [&](Value user) {
+        if (!any_of(users, [&](Value user) {
                 return user.as<Convolution>() && user.input(0) == joined;
             }))
             return;
@@ -99,7 +98,7 @@ private:
             // A library call may not write to the block of memory that it reads.
             const Values& operands = anchor_of(piece)->inputs;
             const bool reads_sibling =
-                std::any_of(operands.begin(), operands.end(), [&](Value operand) {
+                any_of(operands, [&](Value operand) {
                     return contains(joined->inputs, operand) ||
                            contains(joined->inputs, base_of(operand));
                 });

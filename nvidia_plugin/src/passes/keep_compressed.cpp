@@ -1,7 +1,6 @@
 // Until this pass, compressed weights are constants like any other, and so take part in merging and
 // in folding scales. Whatever else reads them gets them unpacked when the model loads.
 #include "ir/arithmetic.hpp"
-#include "ir/plain.hpp"
 #include "passes/compressed.hpp"
 #include "passes/passes.hpp"
 
@@ -15,7 +14,7 @@ void keep_compressed(Graph& graph) {
         if (!weights)
             return {};
         if (old.as<MatMul>())
-            return graph.add(old->op, {inputs[0], weights}, old.type(), old.dims());
+            return with_inputs(old, {inputs[0], weights});
         const Value rows = unpacked(weights, [&](Value v) {
             return graph.add(old->op, join({v}, part(inputs, 1)), v.type(), old.dims());
         });

@@ -126,7 +126,7 @@ private:
             return x;
         matched_.push_back(base_of(x));
         scale *= scaled->second;
-        return x.as<View>() ? view(scaled->first, x.dims(), x.as<View>()->at) : scaled->first;
+        return x.as<View>() ? with_inputs(x, {scaled->first}) : scaled->first;
     }
 
     static Scores with_mask(Scores scores, Value mask) {

@@ -76,7 +76,7 @@ void recognise_gelu(Graph& graph) {
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
         if (!old.is_map(Scalar::Multiply) || !old.type().is_real())
             return {};
-        const Value v = graph.add(old->op, inputs, old.type(), old.dims());
+        const Value v = with_inputs(old, inputs);
         Expansion expansion{host};
         if (!is_close(expansion.of(v), {{{1, 0}, 0.5}, {{1, 1}, 0.5}}))
             return v;

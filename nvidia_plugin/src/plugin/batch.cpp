@@ -1,6 +1,5 @@
 #include "plugin/batch.hpp"
 
-#include "plugin/remote_tensor.hpp"
 
 namespace ov::nvidia_gpu {
 

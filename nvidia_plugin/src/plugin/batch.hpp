@@ -1,7 +1,7 @@
 // The items of a batch that `set_tensors` gives one by one.
 #pragma once
 
-#include "plugin/remote_context.hpp"
+#include "plugin/remote.hpp"
 
 namespace ov::nvidia_gpu {
 

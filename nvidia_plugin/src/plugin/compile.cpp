@@ -1,7 +1,6 @@
 #include "plugin/compile.hpp"
 
 #include "backends/backends.hpp"
-#include "codegen/headers.hpp"
 #include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
@@ -16,14 +15,7 @@ Precision precision_for(const Config& config, int architecture) {
             !config.strict() && has_bf16_and_tf32, has_bf16_and_tf32};
 }
 
-cuda::Includes kernel_headers() {
-    cuda::Includes includes;
-    for (const kernels::Header& header : kernels::headers()) {
-        includes.names.push_back(header.name);
-        includes.texts.push_back(header.text);
-    }
-    return includes;
-}
+
 
 std::unique_ptr<Program> program_for(const std::shared_ptr<Graph>& graph,
                                      const std::shared_ptr<KernelSet>& kernels,
@@ -49,7 +41,7 @@ std::unique_ptr<Program> assemble(const std::shared_ptr<Graph>& graph, const Con
     const auto backends =
         std::make_shared<Backends>(precision_for(config, architecture), config.benchmark);
     try {
-        return program_for(graph, std::make_shared<KernelSet>(kernel_headers(), architecture),
+        return program_for(graph, std::make_shared<KernelSet>(architecture),
                            std::make_shared<Log>(config.log_level), backends);
     } catch (const InvalidModel&) {
         throw;

@@ -3,7 +3,6 @@
 #include "plugin/async_request.hpp"
 #include "plugin/errors.hpp"
 #include "plugin/infer_request.hpp"
-#include "plugin/thread_pool.hpp"
 
 namespace ov::nvidia_gpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plugin/remote_context.hpp"
+#include "plugin/remote.hpp"
 #include "plugin/runtime_model.hpp"
 #include "plugin/specializations.hpp"
 #include "plugin/variable_state.hpp"

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <set>
 
+#include "support/lists.hpp"
+
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -158,10 +160,7 @@ std::optional<ov::Any> Config::get(const std::string& name) const {
 }
 
 std::vector<ov::PropertyName> Config::names(ov::PropertyMutability mutability) {
-    std::vector<ov::PropertyName> list;
-    for (const Setting& setting : settings)
-        list.emplace_back(setting.name, mutability);
-    return list;
+    return each(settings, [&](const Setting& s) { return ov::PropertyName(s.name, mutability); });
 }
 
 uint32_t Config::streams() const {

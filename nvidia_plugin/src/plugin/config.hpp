@@ -6,6 +6,9 @@
 
 namespace ov::nvidia_gpu {
 
+/// The version of openvino-nvidia, such as "0.1.0".
+extern const char* const release;
+
 constexpr uint32_t most_streams = 64;
 
 struct Config {
@@ -57,5 +60,6 @@ supported_or_unknown(const std::string& name, ov::PropertyMutability settings, c
         throw_unknown_property(name, names);
     return names;
 }
+
 
 } // namespace ov::nvidia_gpu

@@ -4,7 +4,6 @@
 
 #include "plugin/compiled_model.hpp"
 #include "plugin/errors.hpp"
-#include "plugin/remote_tensor.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -148,7 +147,7 @@ InferRequest::Slot InferRequest::find(const Port& port) const {
                (port.get_names().empty() || own.get_names() == port.get_names());
     };
     const auto shared_name = [&](const Port& own) {
-        return std::any_of(port.get_names().begin(), port.get_names().end(),
+        return any_of(port.get_names(),
                            [&](const std::string& name) { return own.get_names().count(name); });
     };
     const bool is_input = ov::op::util::is_parameter(port.get_node());

@@ -5,14 +5,7 @@
 // cmake/check_interface.cpp compares both with the library at configure time.
 #pragma once
 
-#include <cstddef>
 #include <filesystem>
-#include <functional>
-#include <iosfwd>
-#include <memory>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include <openvino/core/any.hpp>
 #include <openvino/core/model.hpp>
@@ -263,11 +256,8 @@ public:
 protected:
     virtual std::shared_ptr<IInferRequest> create_sync_infer_request() const = 0;
 
-    const std::shared_ptr<const IPlugin>& get_plugin() const;
     std::shared_ptr<threading::ITaskExecutor> get_task_executor() const;
     std::shared_ptr<threading::ITaskExecutor> get_callback_executor() const;
-    void set_task_executor(std::shared_ptr<threading::ITaskExecutor> executor);
-    void set_callback_executor(std::shared_ptr<threading::ITaskExecutor> executor);
 
 private:
     // Only libopenvino constructs, reads and destroys these. It uses 144 bytes; the rest is slack.

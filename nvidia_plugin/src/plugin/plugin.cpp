@@ -1,12 +1,10 @@
 // The device as OpenVINO's core sees it, and the library's entry point.
 #include <openvino/op/util/op_types.hpp>
 
-#include "cuda/trust.hpp"
-#include "lowering/limits.hpp"
+#include "cuda/library.hpp"
 #include "lowering/lower.hpp"
 #include "plugin/compiled_model.hpp"
 #include "plugin/errors.hpp"
-#include "plugin/version.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -125,7 +123,7 @@ public:
                 wanted &= runs(node->input_value(0));
             } else if (ov::op::util::is_constant(node) || ov::op::util::is_parameter(node)) {
                 const auto users = node->get_output_target_inputs(0);
-                wanted &= users.empty() || std::any_of(users.begin(), users.end(), runs);
+                wanted &= users.empty() || any_of(users, runs);
             }
             if (wanted)
                 supported[node->get_friendly_name()] = name;

@@ -1,4 +1,5 @@
-#include "plugin/refusals.hpp"
+// What users are told of the operations that could not be lowered.
+#include "plugin/compile.hpp"
 
 #include <openvino/runtime/core.hpp>
 
@@ -30,7 +31,7 @@ bool hetero_helps(const ov::Model& model, const std::vector<Refusal>& refusals) 
     } catch (const ov::Exception&) {
         return false;
     }
-    return std::all_of(refusals.begin(), refusals.end(), [&](const Refusal& refusal) {
+    return all_of(refusals, [&](const Refusal& refusal) {
         return refusal.kind != Refusal::Invalid && on_cpu.count(refusal.node->get_friendly_name());
     });
 }

@@ -9,8 +9,7 @@ namespace ov::nvidia_gpu {
 namespace {
 
 template <class Op> bool computes(const Step& step) {
-    const Values members = step.all_members();
-    return std::any_of(members.begin(), members.end(), [](Value v) { return v.as<Op>(); });
+    return any_of(step.all_members(), [](Value v) { return v.as<Op>(); });
 }
 
 std::vector<const Task*> all_tasks(const Program& program) {
@@ -39,10 +38,7 @@ std::string layer_type(const Step& step) {
 }
 
 ov::PartialShape partial_shape(const Dims& dims) {
-    std::vector<ov::Dimension> extents;
-    for (const Expr& extent : dims)
-        extents.emplace_back(extent.constant().value_or(-1));
-    return extents;
+    return each(dims, [](const Expr& e) { return ov::Dimension(e.constant().value_or(-1)); });
 }
 
 void annotate(ov::Node& node, const StepDescription& step, size_t order, const std::string& time) {

@@ -1,6 +1,6 @@
 #include "plugin/specializations.hpp"
 
-#include "plugin/refusals.hpp"
+#include "plugin/compile.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -10,7 +10,7 @@ std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const S
     const auto program =
         cuda::owned_on(device, assemble(graph, source.config, device->architecture));
     for (const Binary& binary : source.binaries)
-        program->kernels.offer(binary);
+        program->kernels->offer(binary);
     const cuda::ContextScope scope(*device);
     program->load();
     size_t steps = 0;
@@ -18,7 +18,7 @@ std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const S
         steps += segment.tasks.size();
     program->log->info(text("Loaded '", source.model->get_friendly_name(), "' on ", device->name,
                             ". Steps: ", steps, ". Segments: ", program->segments.size(),
-                            ". Kernels: ", program->kernels.sources().size(), "."));
+                            ". Kernels: ", program->kernels->sources().size(), "."));
     return program;
 }
 
@@ -123,7 +123,7 @@ SavedModel Specializations::snapshot() const {
     for (const Binary& binary : saved.binaries)
         known.insert(binary.kernels);
     variants_.for_each([&](const auto& executable) {
-        for (Binary& binary : executable->program->kernels.binaries())
+        for (Binary& binary : executable->program->kernels->binaries())
             if (known.insert(binary.kernels).second)
                 saved.binaries.push_back(std::move(binary));
     });

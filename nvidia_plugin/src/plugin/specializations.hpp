@@ -5,7 +5,7 @@
 #include "lowering/lower.hpp"
 #include "plugin/compile.hpp"
 #include "plugin/export/saved_model.hpp"
-#include "runtime/stream_pool.hpp"
+#include "runtime/stream_context.hpp"
 
 namespace ov::nvidia_gpu {
 

@@ -35,7 +35,7 @@ public:
     virtual std::optional<Work> bind(Binder& binder) const = 0;
 
     /// What does the work, as `primitiveType` reports it.
-    const std::string name;
+    std::string name;
 };
 
 using Candidates = std::vector<std::unique_ptr<Candidate>>;

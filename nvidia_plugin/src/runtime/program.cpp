@@ -21,10 +21,10 @@ std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator
 
 Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
                  std::shared_ptr<KernelSet> kernels, std::shared_ptr<Log> log)
-    : graph(std::move(graph)), storage(precision), kernel_set(std::move(kernels)),
+    : graph(std::move(graph)), storage(precision), kernels(std::move(kernels)),
       log(std::move(log)) {
     if (!this->graph->caches.list.empty())
-        cache_mover = &kernel_set->add(ov::nvidia_gpu::cache_mover());
+        cache_mover = &this->kernels->add(ov::nvidia_gpu::cache_mover());
 }
 
 void Program::arrange(std::vector<Task> tasks) {
@@ -67,10 +67,10 @@ void Program::arrange(std::vector<Task> tasks) {
 }
 
 void Program::load() {
-    kernels.build();
-    if (!kernels.prebuilt_failure.empty())
+    kernels->build();
+    if (!kernels->prebuilt_failure.empty())
         log->warn_once("The prebuilt kernels are compiled again, because " +
-                       kernels.prebuilt_failure + ".");
+                       kernels->prebuilt_failure + ".");
     Evaluator evaluate;
     const Placement weight_places = place_in_sequence(byte_sizes(weights, evaluate));
     weight_memory_.reserve(weight_places.bytes);
@@ -134,18 +134,14 @@ Value Program::memory_of(Value v) const {
 void Program::prepare(SegmentPlan& plan, Stream& stream) const {
     for (Task& task : plan.tasks)
         explain_failure(task.step, [&] {
-            Candidates& all = task.candidates;
-            const auto fails = [&](const auto& candidate) {
-                return !candidate->prepare(stream, *log);
-            };
-            all.erase(std::remove_if(all.begin(), all.end(), fails), all.end());
+            remove_where(task.candidates, [&](auto& one) { return !one->prepare(stream, *log); });
         });
 }
 
 Work Program::bind(const Task& task, Binder binder) const {
     const auto has_elements = [&](Value v) { return !contains(binder.evaluate(v.dims()), 0); };
     const Values results = task.step.outputs();
-    if (task.candidates.empty() || std::none_of(results.begin(), results.end(), has_elements))
+    if (task.candidates.empty() || !any_of(results, has_elements))
         return {};
     std::optional<Work> work;
     for (size_t k = 0; !work; ++k)

@@ -84,8 +84,7 @@ public:
 
     const std::shared_ptr<Graph> graph;
     const Storage storage;
-    const std::shared_ptr<KernelSet> kernel_set;
-    KernelSet& kernels = *kernel_set;
+    const std::shared_ptr<KernelSet> kernels;
     const std::shared_ptr<Log> log;
     DeviceScalars scalars{*graph};
     /// Null for a program without caches.

@@ -19,9 +19,7 @@ void copy_out(const Outcome& result, ov::Tensor& tensor) {
 } // namespace
 
 void StreamContext::infer(Call& call) {
-    std::vector<bool> to_host;
-    for (const auto& output : call.outputs)
-        to_host.push_back(std::holds_alternative<ov::Tensor>(output));
+    const auto to_host = each(call.outputs, [](auto& output) { return std::holds_alternative<ov::Tensor>(output); });
     const std::vector<Outcome>* results = nullptr;
     stream_.finish([&] {
         if (call.order)
@@ -48,6 +46,49 @@ void StreamContext::warm_up() {
         return;
     stream_.finish([&] { execution_.warm_up(); });
     graph_count_ = execution_.graph_count();
+}
+
+StreamPool::StreamPool(std::shared_ptr<const cuda::Device> device,
+                       std::shared_ptr<const Program> program, const RunOptions& options,
+                       size_t most_streams)
+    : device_(std::move(device)), program_(std::move(program)), options_(options),
+      most_streams_(most_streams) {}
+
+void StreamPool::use(const std::function<void(StreamContext&)>& action) {
+    const auto give_back = [this](StreamContext* context) {
+        const std::lock_guard lock(mutex_);
+        idle_.push_back(context);
+        // All, since the one that wakes may fail to replace a context that was released meanwhile.
+        returned_.notify_all();
+    };
+    const cuda::ContextScope scope(*device_);
+    const std::unique_ptr<StreamContext, decltype(give_back)> context(&borrow(), give_back);
+    action(*context);
+}
+
+StreamContext& StreamPool::borrow() {
+    std::unique_lock lock(mutex_);
+    returned_.wait(lock, [this] { return !idle_.empty() || contexts_.size() < most_streams_; });
+    if (idle_.empty())
+        return *contexts_.emplace_back(
+            cuda::owned_on(device_, std::make_unique<StreamContext>(program_, options_)));
+    StreamContext* context = idle_.back();
+    idle_.pop_back();
+    return *context;
+}
+
+void StreamPool::release_idle() {
+    const std::lock_guard lock(mutex_);
+    remove_where(contexts_, [this](auto& context) { return contains(idle_, context.get()); });
+    idle_.clear();
+}
+
+size_t StreamPool::graph_count() const {
+    const std::lock_guard lock(mutex_);
+    size_t total = 0;
+    for (const auto& context : contexts_)
+        total += context->graph_count();
+    return total;
 }
 
 } // namespace ov::nvidia_gpu

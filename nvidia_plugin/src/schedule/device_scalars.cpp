@@ -53,18 +53,15 @@ DeviceScalars::DeviceScalars(const Graph& graph) {
     std::set<Expr> distinct;
     for (Value v : nodes)
         distinct.insert(v.dims().begin(), v.dims().end());
-    std::copy_if(distinct.begin(), distinct.end(), std::back_inserter(extents),
-                 [this](const Expr& e) { return on_device(e); });
-    const std::vector<Requirement>& all = graph.segments[0].requirements;
-    std::copy_if(all.begin(), all.end(), std::back_inserter(requirements),
-                 [this](const Requirement& r) { return on_device(r.holds); });
+    extents = those(distinct, [this](const Expr& e) { return on_device(e); });
+requirements = those(graph.segments[0].requirements, [this](const Requirement& r) { return on_device(r.holds); });
 }
 
 bool DeviceScalars::on_device(const Expr& e) const {
     std::set<int> used;
     if (!symbols_.empty())
         e.collect_symbols(used);
-    return std::any_of(used.begin(), used.end(), [this](int symbol) { return on_device(symbol); });
+    return any_of(used, [this](int symbol) { return on_device(symbol); });
 }
 
 size_t DeviceScalars::add(const std::vector<Expr>& numbers) {

@@ -142,7 +142,7 @@ private:
     /// Whether `v` normalises rows that the site's kernel cannot reduce. One kernel for `v` is then
     /// less than one for each of its reductions.
     bool loses_its_row(Value v, const Site& site) const {
-        return v.as<Map>() && std::any_of(v->inputs.begin(), v->inputs.end(), [&](Value input) {
+        return v.as<Map>() && any_of(v->inputs, [&](Value input) {
                    const Value base = base_of(input);
                    const Dims& row = costs_.at(base).reduces;
                    if (base == input || row.empty() ||
@@ -169,10 +169,7 @@ private:
     /// The axes along the rows of the site's kernel, if `v` can have one element for each row.
     std::optional<Axes> row_axes(Value v, const Site& site) const {
         const Step& step = steps_[site.step];
-        const auto used = [&](size_t id) {
-            return std::any_of(site.at.begin(), site.at.end(),
-                               [id](const Expr& e) { return e.uses_index(id); });
-        };
+        const auto used = [&](size_t id) { return uses_index(site.at, id); };
         const Dims& dims = step.root.dims();
         const Dims& row = costs_.at(v).reduces;
         Axes inner, outer;
@@ -182,7 +179,7 @@ private:
         if (site.nested || (!inner.empty() && pick(dims, inner) != row) ||
             typical_count(pick(dims, outer)) > typical_count(v.dims()) ||
             (!step.row.empty() && (step.row != row || step.row_axes != inner)) ||
-            std::any_of(row_ids.begin(), row_ids.end(), used))
+            any_of(row_ids, used))
             return std::nullopt;
         return inner;
     }
@@ -194,9 +191,7 @@ private:
         const auto earlier = [](const Site& a, const Site& b) { return a.step > b.step; };
         const Site& first = *std::min_element(sites.begin(), sites.end(), earlier);
         const Step& step = steps_[first.step];
-        const bool alone = std::count_if(sites.begin(), sites.end(), [&](const Site& site) {
-                               return site.step == first.step;
-                           }) == 1;
+        const bool alone = those(sites, [&](auto& s) { return s.step == first.step; }).size() == 1;
         constexpr size_t most_outputs = 8;
         const bool fits = alone && !first.nested && !step.anchor && !v->constant &&
                           step.side_outputs.size() < most_outputs && v.dims() == step.root.dims() &&
@@ -251,8 +246,7 @@ private:
         Step& step = steps_[position];
         step.anchor = anchor_of(root);
         step.epilogue = root.as<Fusion>() ? part(root->inputs, 1) : Values();
-        std::copy_if(step.anchor->inputs.begin(), step.anchor->inputs.end(),
-                     std::back_inserter(step.prologue), [](Value v) { return v.as<Dequantize>(); });
+        step.prologue = those(step.anchor->inputs, [](Value v) { return v.as<Dequantize>(); });
         const Values computed = join(step.prologue, {step.anchor}, step.epilogue);
         step.members = join(step.members, computed);
         with_anchor_.insert(computed.begin(), computed.end());
@@ -306,15 +300,13 @@ std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
     for (Step& step : steps) {
         const auto depends = [&](Value input) {
             const Values made = joined[*open].outputs();
-            const Values writers = writers_of(input);
-            return std::find_first_of(writers.begin(), writers.end(), made.begin(), made.end()) !=
-                   writers.end();
+            return any_of(writers_of(input), [&](Value v) { return contains(made, v); });
         };
         if (step.root->constant) {
             joined.push_back(std::move(step));
         } else if (open && is_pointwise(step) && joined[*open].companions.size() + 1 < most_parts &&
                    joined[*open].inputs.size() + step.inputs.size() <= most_kernel_inputs &&
-                   std::none_of(step.inputs.begin(), step.inputs.end(), depends)) {
+                   !any_of(step.inputs, depends)) {
             Step& host = joined[*open];
             host.inputs.insert(step.inputs.begin(), step.inputs.end());
             host.companions.push_back(std::move(step));

@@ -1,13 +1,13 @@
 // Integer expressions over shape symbols and loop indices: extents, strides and coordinates.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <set>
 #include <unordered_map>
-#include <vector>
+
+#include "support/lists.hpp"
 
 namespace ov::nvidia_gpu {
 

@@ -174,7 +174,7 @@ Expr operator%(const Expr& a, const Expr& b) {
 
 bool divisible(const Expr& a, int64_t n) {
     return a.constant_term() % n == 0 &&
-           std::all_of(a.terms().begin(), a.terms().end(),
+           all_of(a.terms(),
                        [n](const Term& term) { return term.coefficient % n == 0; });
 }
 
@@ -202,8 +202,7 @@ bool provably_at_least(const Expr& a, const Expr& b) {
     std::vector<Term> least;
     for (const Term& term : difference.terms()) {
         const bool lowers =
-            term.coefficient < 0 && std::all_of(
-                                        term.factors.begin(), term.factors.end(),
+            term.coefficient < 0 && all_of(term.factors,
                                         [](const AtomPtr& atom) { return atom->bounds.low >= 0; });
         const Expr lowest = replace_atoms(Expr({term}, 0), [&](const AtomPtr& atom) {
             const bool ranged = atom->kind == Atom::Index || atom->kind == Atom::Mod;
@@ -262,10 +261,7 @@ Expr substitute(const Expr& e, const std::vector<Expr>& values) {
             return product({atom});
         if (atom->kind == Atom::Index)
             return values.at(atom->id);
-        std::vector<Expr> args;
-        for (const Expr& arg : atom->args)
-            args.push_back(substitute(arg, values));
-        return rebuild(*atom, args);
+        return rebuild(*atom, each(atom->args, [&](const Expr& e) { return substitute(e, values); }));
     });
 }
 
@@ -285,19 +281,13 @@ int64_t Evaluator::operator()(const Expr& e) {
 }
 
 std::vector<int64_t> Evaluator::operator()(const std::vector<Expr>& list) {
-    std::vector<int64_t> values;
-    for (const Expr& e : list)
-        values.push_back((*this)(e));
-    return values;
+    return each(list, [&](const Expr& e) { return (*this)(e); });
 }
 
 int64_t Evaluator::evaluate(const Atom& atom) {
     if (atom.kind == Atom::Symbol)
         return symbols_.at(atom.id);
-    std::vector<Expr> args;
-    for (const Expr& arg : atom.args)
-        args.emplace_back((*this)(arg));
-    return rebuild(atom, args).constant_term();
+    return rebuild(atom, each(atom.args, [&](const Expr& e) { return Expr((*this)(e)); })).constant_term();
 }
 
 } // namespace ov::nvidia_gpu

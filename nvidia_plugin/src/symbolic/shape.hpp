@@ -1,7 +1,6 @@
 // Symbolic shapes, and the row-major coordinates within them.
 #pragma once
 
-#include <algorithm>
 #include <numeric>
 
 #include "symbolic/expr.hpp"
@@ -17,31 +16,7 @@ inline Expr count(const Dims& dims) {
 }
 
 inline bool is_static(const Dims& dims) {
-    return std::all_of(dims.begin(), dims.end(), [](const Expr& d) { return d.is_constant(); });
-}
-
-/// The elements [begin, end) of a list.
-template <class T>
-std::vector<T> part(const std::vector<T>& list, size_t begin, size_t end = SIZE_MAX) {
-    return {list.begin() + begin, list.begin() + std::min(end, list.size())};
-}
-
-template <class T, class... Rest>
-std::vector<T> join(std::vector<T> first, const std::vector<T>& second, const Rest&... rest) {
-    first.insert(first.end(), second.begin(), second.end());
-    (first.insert(first.end(), rest.begin(), rest.end()), ...);
-    return first;
-}
-
-template <class T> std::vector<T> pick(const std::vector<T>& list, const Axes& positions) {
-    std::vector<T> picked;
-    for (size_t position : positions)
-        picked.push_back(list.at(position));
-    return picked;
-}
-
-template <class List, class T> bool contains(const List& list, const T& item) {
-    return std::find(list.begin(), list.end(), item) != list.end();
+    return all_of(dims, [](const Expr& d) { return d.is_constant(); });
 }
 
 inline Axes axis_range(size_t begin, size_t end) {
@@ -59,10 +34,7 @@ inline Axes inverse(const Axes& order) {
 
 /// One index for each axis, numbered from `first_id`.
 inline Coordinates indices(const Dims& dims, int first_id = 0) {
-    Coordinates at;
-    for (const Expr& extent : dims)
-        at.push_back(Expr::index(first_id++, extent));
-    return at;
+    return each(dims, [&](const Expr& extent) { return Expr::index(first_id++, extent); });
 }
 
 inline Expr flatten(const Coordinates& at, const Dims& dims) {
@@ -84,15 +56,16 @@ inline Coordinates unflatten(Expr position, const Dims& dims) {
     return at;
 }
 
-inline Coordinates substitute(Coordinates at, const Coordinates& values) {
-    for (Expr& coordinate : at)
-        coordinate = substitute(coordinate, values);
-    return at;
+inline Coordinates substitute(const Coordinates& at, const Coordinates& values) { return each(at, [&](const Expr& e) { return substitute(e, values); });
+}
+
+inline bool uses_index(const Coordinates& at, int id) {
+    return any_of(at, [id](const Expr& e) { return e.uses_index(id); });
 }
 
 /// Each reshape or mirror can double the size of coordinates, so a long chain of them is cut.
 inline bool is_too_intricate(const Coordinates& at) {
-    return std::any_of(at.begin(), at.end(), [](const Expr& e) { return e.index_size() > 200; });
+    return any_of(at, [](const Expr& e) { return e.index_size() > 200; });
 }
 
 /// A guess at the number of elements, for choices that must be made before shapes are known.

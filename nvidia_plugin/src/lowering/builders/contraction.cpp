@@ -1,18 +1,14 @@
 #include "lowering/builders/contraction.hpp"
 
-#include "cuda/libraries.hpp"
+#include "cuda/library.hpp"
 #include "ir/arithmetic.hpp"
-#include "ir/plain.hpp"
 #include "ir/strided.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
 Labels filter(const Labels& labels, const Labels& others, bool wanted) {
-    Labels found;
-    std::copy_if(labels.begin(), labels.end(), std::back_inserter(found),
-                 [&](int32_t label) { return contains(others, label) == wanted; });
-    return found;
+    return those(labels, [&](int32_t label) { return contains(others, label) == wanted; });
 }
 
 Labelled in_memory_order(const Labelled& x) {

@@ -125,8 +125,7 @@ Value col2im(const Op& op) {
         blocks.push_back(max(room / window.strides[k] + 1, 0));
         axes.push_back({window.strides[k], window.dilations[k], window.pads_begin[k], output[k]});
     }
-    op.graph.require(equal(x.dim(-1), count(blocks)), "there are {} columns for {} blocks",
-                     {x.dim(-1), count(blocks)});
+    op.graph.require_equal(x.dim(-1), count(blocks), "there are {} columns for {} blocks");
     const Dims leading =
         join(part(x.dims(), 0, x.rank() - 2), {exact_quotient(op, x.dim(-2), count(kernel))});
     const Dims dims = join(leading, blocks, kernel);

@@ -60,7 +60,7 @@ auto to_nv12(bool blue_first) {
         const Value x = op[0];
         const Expr batch = x.dim(0), height = x.dim(1), width = x.dim(2);
         require_even(op, height, width);
-        op.graph.require(equal(x.dim(3), 3), "the image has {} channels and not 3", {x.dim(3)});
+        op.graph.require_equal(x.dim(3), 3, "the image has {} channels and not 3");
         const auto component = [&](double red, double green, double blue, double offset) {
             const auto channel = [&](int k) {
                 return widened(slice(x, 3, blue_first ? 2 - k : k, 1));

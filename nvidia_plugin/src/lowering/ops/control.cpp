@@ -14,10 +14,8 @@ using Holder = ov::op::util::MultiSubGraphOp;
 
 /// A body's own input for an outer value. It keeps the extents that are constant.
 Value body_input(Lowerer& inner, Value outer, const Dims& dims) {
-    Dims own;
-    for (const Expr& extent : dims)
-        own.push_back(extent.is_constant() ? extent : inner.graph->new_extent());
-    return inner.graph->add_input(outer.type(), own);
+    const auto own = [&](const Expr& e) { return e.is_constant() ? e : inner.graph->new_extent(); };
+return inner.graph->add_input(outer.type(), each(dims, own));
 }
 
 /// Constants go into the body itself, where they can be axes or weights.

@@ -28,16 +28,12 @@ Labels labels_of(const std::string& subscript, size_t rank) {
 Labels distinct(const Labels& labels) {
     Labels found;
     for (int32_t label : labels)
-        if (!contains(found, label))
-            found.push_back(label);
+        intern(found, label);
     return found;
 }
 
 Dims extents_of(const Labels& labels, const Extents& extents) {
-    Dims dims;
-    for (int32_t label : labels)
-        dims.push_back(extents.at(label));
-    return dims;
+    return each(labels, [&](int32_t label) { return extents.at(label); });
 }
 
 /// Drops the axes that only broadcast, and takes the diagonal where a label repeats.
@@ -50,9 +46,7 @@ Labelled operand(Value x, const Labels& labels, const Extents& extents) {
     Extents index;
     for (size_t k = 0; k < own.size(); ++k)
         index[own[k]] = Expr::index(k, dims[k]);
-    Coordinates at;
-    for (int32_t label : labels)
-        at.push_back(index[label]);
+    const Coordinates at = each(labels, [&](int32_t label) { return index[label]; });
     return {view(broadcast(x, extents_of(labels, extents)), dims, at), own};
 }
 

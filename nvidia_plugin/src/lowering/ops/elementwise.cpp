@@ -16,7 +16,7 @@ Value rounded(Value x, const Map& op) { return x.type().is_real() ? map(op, {x})
 Values divide(const Op& op) {
     const auto users = op.node.get_users();
     const bool floors = !op[0].type().is_real() && op.flag("m_pythondiv") &&
-                        std::all_of(users.begin(), users.end(), [](const auto& user) {
+                        all_of(users, [](const auto& user) {
                             return ov::is_type<ov::op::v0::Floor>(user);
                         });
     return Lowering(floors ? Scalar::FloorDivide : Scalar::Divide)(op);

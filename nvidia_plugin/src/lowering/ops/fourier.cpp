@@ -39,7 +39,7 @@ Value resized(Value x, size_t axis, const Expr& length) {
 
 Value transform(Value x, size_t axis, bool inverse) {
     x = move_axis(x, axis, x.rank() - 2);
-    x.graph().require(equal(x.dim(-1), 2), "a complex number has 2 parts, not {}", {x.dim(-1)});
+    x.graph().require_equal(x.dim(-1), 2, "a complex number has 2 parts, not {}");
     const Expr length = x.dim(-2), rows = count(part(x.dims(), 0, x.rank() - 2));
     const Expr size = call(transform_size, length), radices = call(radices_of, size);
     const Expr factors = call(digit_count, radices), copies = 1 + less(length, size);

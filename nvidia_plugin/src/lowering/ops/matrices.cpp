@@ -9,7 +9,7 @@ namespace {
 Value invert(const Op& op) {
     const Value x = widened(op.flag("adjoint") ? swap_last_axes(op[0]) : op[0]);
     const Expr n = x.dim(-1);
-    op.graph.require(equal(x.dim(-2), n), "a matrix of {} by {} is not square", {x.dim(-2), n});
+    op.graph.require_equal(x.dim(-2), n, "a matrix of {} by {} is not square");
     const int threads = provably_at_least(8, n) ? 32 : provably_at_least(n, 64) ? 1024 : 256;
     CustomCall kernel{"ops/inverse.cuh",
                       text("invert<", threads, ">"),
@@ -25,10 +25,8 @@ Value grouped_matmul(const Op& op) {
     const Value rows = op[0], weights = convert(op[1], rows.type());
     if (!op.has(2))
         return matmul(rows, weights);
-    op.graph.require(equal(rows.dim(1), weights.dim(2)), "inner extents {} and {} differ",
-                     {rows.dim(1), weights.dim(2)});
-    op.graph.require(equal(op[2].dim(0), weights.dim(0)), "there are {} offsets for {} groups",
-                     {op[2].dim(0), weights.dim(0)});
+    op.graph.require_equal(rows.dim(1), weights.dim(2), "inner extents {} and {} differ");
+    op.graph.require_equal(op[2].dim(0), weights.dim(0), "there are {} offsets for {} groups");
     const Value group =
         insertion_points(convert(op[2], element::i64), iota(op.graph, {rows.dim(0)}, 0), true);
     const Dims dims{rows.dim(0), weights.dim(1), rows.dim(1)};

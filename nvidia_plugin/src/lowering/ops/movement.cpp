@@ -113,8 +113,7 @@ Values split_into(Value x, size_t axis, const Dims& lengths) {
         parts.push_back(slice(x, axis, start, length));
         start = start + length;
     }
-    x.graph().require(equal(start, x.dim(axis)), "the parts cover {} of an extent of {}",
-                      {start, x.dim(axis)});
+    x.graph().require_equal(start, x.dim(axis), "the parts cover {} of an extent of {}");
     return parts;
 }
 

@@ -52,8 +52,7 @@ Value reverse_sequence(const Op& op) {
     const Value x = op[0];
     const size_t batch = normal_axis(op.integer("batch_axis"), x.rank());
     const size_t axis = normal_axis(op.integer("seq_axis"), x.rank());
-    op.graph.require(equal(op[1].dim(0), x.dim(batch)), "there are {} lengths for {} sequences",
-                     {op[1].dim(0), x.dim(batch)});
+    op.graph.require_equal(op[1].dim(0), x.dim(batch), "there are {} lengths for {} sequences");
     const Value lengths = minimum(convert(op[1], element::i64), formula(op.graph, {}, x.dim(axis)));
     const Value source = map("$0 < $1 ? $1 - 1 - $0 : $0",
                              {iota(op.graph, x.dims(), axis), along(lengths, batch, x.rank())});

@@ -126,10 +126,7 @@ private:
                 stretch.scale.reset();
             by_axis[axes[k]] = stretch;
         }
-        std::vector<Stretch> list;
-        for (const auto& entry : by_axis)
-            list.push_back(entry.second);
-        return list;
+        return each(by_axis, [&](const auto& entry) { return entry.second; });
     }
 
     /// Nearest by a whole factor, where each rule only moves the steps of the staircase.
@@ -243,10 +240,8 @@ Value interpolate(const Op& op) {
 Value grid_sample(const Op& op) {
     const Value x = channels_last(op[0]), grid = op[1];
     const size_t spatial = x.rank() - 2;
-    op.graph.require(equal(x.dim(0), grid.dim(0)), "the data has a batch of {} and the grid of {}",
-                     {x.dim(0), grid.dim(0)});
-    op.graph.require(equal(grid.dim(-1), spatial), "a point of the grid has {} coordinates",
-                     {grid.dim(-1)});
+    op.graph.require_equal(x.dim(0), grid.dim(0), "the data has a batch of {} and the grid of {}");
+    op.graph.require_equal(grid.dim(-1), spatial, "a point of the grid has {} coordinates");
     const bool corners = op.flag("align_corners");
     Values points;
     for (size_t k = 0; k < spatial; ++k)

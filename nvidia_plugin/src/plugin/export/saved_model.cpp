@@ -3,7 +3,6 @@
 #include <openvino/pass/serialize.hpp>
 #include <openvino/runtime/core.hpp>
 
-#include "plugin/version.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {

@@ -3,11 +3,8 @@
 
 #include <openvino/runtime/core.hpp>
 
-#include "codegen/headers.hpp"
 #include "plugin/compile.hpp"
-#include "plugin/refusals.hpp"
 #include "plugin/runtime_model.hpp"
-#include "plugin/version.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -16,9 +13,7 @@ namespace {
 using Receiver = void (*)(const char* const* fields, size_t count);
 
 void send(Receiver receive, const std::vector<std::string>& fields) {
-    std::vector<const char*> texts;
-    for (const std::string& field : fields)
-        texts.push_back(field.c_str());
+    const auto texts = each(fields, [](const std::string& field) { return field.c_str(); });
     receive(texts.data(), texts.size());
 }
 
@@ -41,10 +36,7 @@ std::shared_ptr<ov::Model> read_model(const std::string& path, const char* const
     return model;
 }
 
-bool has_fixed_size(const Allocation& tensor) {
-    const Dims& dims = tensor.value.dims();
-    return std::all_of(dims.begin(), dims.end(), [](const Expr& e) { return e.constant(); });
-}
+bool has_fixed_size(const Allocation& tensor) { return is_static(tensor.value.dims()); }
 
 void report_memory(const Program& program, Receiver receive) {
     Evaluator evaluate;
@@ -52,8 +44,8 @@ void report_memory(const Program& program, Receiver receive) {
     send(receive, {"weights", std::to_string(weights.bytes)});
     for (const SegmentPlan& segment : program.segments) {
         std::string bytes;
-        if (std::all_of(segment.inputs.begin(), segment.inputs.end(), has_fixed_size) &&
-            std::all_of(segment.tensors.begin(), segment.tensors.end(), has_fixed_size))
+        if (all_of(segment.inputs, has_fixed_size) &&
+            all_of(segment.tensors, has_fixed_size))
             bytes =
                 std::to_string(place_in_sequence(byte_sizes(segment.inputs, evaluate)).bytes +
                                segment.planner.place(byte_sizes(segment.tensors, evaluate)).bytes);
@@ -89,11 +81,10 @@ void inspect(const ov::Model& model, const Config& config, int architecture, Rec
         send(receive, {"step", step.name, step.layer_type, step.implementation,
                        step.precision.get_type_name(), step.layers});
     report_memory(*program, receive);
-    KernelSet& set = program->kernels;
+    KernelSet& set = *program->kernels;
     for (const KernelSource& source : set.sources())
         send(receive, {"kernel", set.name(source), set.program_text({source})});
-    for (const kernels::Header& header : kernels::headers())
-        send(receive, {"header", header.name, header.text});
+    for (size_t k = 0; k < cuda::kernel_headers.names.size(); ++k) send(receive, {"header", cuda::kernel_headers.names[k], cuda::kernel_headers.texts[k]});
 }
 
 } // namespace

@@ -1,12 +1,11 @@
 #include "runtime/jit/kernel_set.hpp"
 
 #include <atomic>
+#include <fstream>
 #include <future>
 #include <openvino/core/except.hpp>
 #include <thread>
 
-#include "runtime/jit/prebuilt.hpp"
-#include "symbolic/shape.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -19,6 +18,16 @@ constexpr std::string_view prologue = R"(    if (blockIdx.x == 0 && threadIdx.x 
 constexpr std::string_view prologue = "";
 #endif
 
+/// The CUBIN that nvcc built with the plugin and that best fits the architecture, or nothing.
+std::string prebuilt_cubin(int architecture) {
+    // Machine code also runs on the later minor versions of its major one.
+    for (int built = architecture; built / 10 == architecture / 10; --built) {
+        const std::string name = "sm_" + std::to_string(built) + ".cubin";
+        if (std::ifstream file{cuda::plugin_folder() / "kernels" / name, std::ios::binary}) return text(file.rdbuf());
+    }
+    return {};
+}
+
 } // namespace
 
 void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const {
@@ -30,9 +39,8 @@ void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream s
               nullptr);
 }
 
-KernelSet::KernelSet(cuda::Includes includes, int architecture)
-    : includes_(std::move(includes)), architecture_(architecture), headers_hash_(prologue.size()) {
-    for (const char* text : includes_.texts)
+KernelSet::KernelSet(int architecture) : architecture_(architecture), headers_hash_(prologue.size()) {
+    for (const char* text : cuda::kernel_headers.texts)
         headers_hash_ = mix_hash(headers_hash_, std::hash<std::string_view>{}(text));
 }
 
@@ -62,10 +70,7 @@ std::vector<Binary> KernelSet::binaries() {
 
 std::vector<KernelSource> KernelSet::sources() {
     const std::lock_guard lock(late_additions);
-    std::vector<KernelSource> list;
-    for (const auto& entry : kernels_)
-        list.push_back(entry.first);
-    return list;
+    return each(kernels_, [&](const auto& entry) { return entry.first; });
 }
 
 const Kernel& KernelSet::add(const KernelSource& source) {
@@ -134,7 +139,7 @@ void KernelSet::build() {
     std::atomic<size_t> next = 0;
     const auto compile_batches = [&] {
         for (size_t k; (k = next++) < batches.size();) {
-            compiled[k].image = cuda::compile(program_text(batches[k]), includes_, architecture_);
+            compiled[k].image = cuda::compile(program_text(batches[k]), architecture_);
             for (const KernelSource& source : batches[k])
                 compiled[k].kernels.push_back(name(source));
         }

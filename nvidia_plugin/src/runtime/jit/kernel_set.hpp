@@ -26,7 +26,7 @@ struct Binary {
 
 class KernelSet {
 public:
-    KernelSet(cuda::Includes includes, int architecture);
+    explicit KernelSet(int architecture);
 
     /// A hash of the source and of all headers, so equal names mean equal kernels.
     std::string name(const KernelSource& source) const;
@@ -53,7 +53,6 @@ private:
     /// Takes those that nvcc built, unless the driver has no use for its machine code.
     void load_prebuilt(Missing& missing);
 
-    cuda::Includes includes_;
     int architecture_;
     size_t headers_hash_;
     std::vector<Binary> offered_;

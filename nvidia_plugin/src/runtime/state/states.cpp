@@ -59,7 +59,7 @@ ov::Tensor States::read(const Variable& variable, Stream& stream) const {
 
 void States::flush_caches(const Program& program, Stream& stream) {
     const std::vector<KvCacheLayout>& caches = program.graph->caches.list;
-    if (std::none_of(caches.begin(), caches.end(), [&](const KvCacheLayout& cache) {
+    if (!any_of(caches, [&](const KvCacheLayout& cache) {
             return variables_[cache.variable].pending;
         }))
         return;

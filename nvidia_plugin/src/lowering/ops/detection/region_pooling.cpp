@@ -88,9 +88,7 @@ struct Sensitive : Regions {
         : Regions(op, op.integer("group_size"), op.integer("group_size"), op.integer("output_dim")),
           wide(join({op.integer("spatial_bins_y"), op.integer("spatial_bins_x")}, dims)),
           own(indices(wide)) {
-        op.graph.require(equal(op[0].dim(1), dims[3] * channels_for_each),
-                         "the data has {} channels and not {}",
-                         {op[0].dim(1), dims[3] * channels_for_each});
+        op.graph.require_equal(op[0].dim(1), dims[3] * channels_for_each, "the data has {} channels and not {}");
     }
 
     const Expr& parts(int side) const { return wide[1 - side]; }

@@ -87,8 +87,7 @@ Detections best_per_class(Value scores, Value floor, int64_t limit) {
 
 void require_a_box_for_each_score(Value boxes, Value scores) {
     Graph& graph = scores.graph();
-    graph.require(equal(boxes.dim(2), scores.dim(2)), "there are {} boxes and {} scores",
-                  {boxes.dim(2), scores.dim(2)});
+    graph.require_equal(boxes.dim(2), scores.dim(2), "there are {} boxes and {} scores");
     for (size_t k : {0, 1})
         graph.require(max(equal(boxes.dim(k), 1), equal(boxes.dim(k), scores.dim(k))),
                       "the boxes have an extent of {} where the scores have {}",

@@ -1,6 +1,4 @@
-#include "plugin/thread_pool.hpp"
-
-#include "cuda/process.hpp"
+#include "plugin/async_request.hpp"
 
 namespace ov::nvidia_gpu {
 
