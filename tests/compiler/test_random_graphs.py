@@ -2,10 +2,12 @@
 
 import os
 
+import numpy as np
 import pytest
 
-from support import F16, assert_close, compile_on_gpu
+from support import F16, STRICT, assert_close, compile_on_gpu
 from support.random_graphs import random_graph
+from support.shape_graphs import shape_graph
 
 SEEDS = range(int(os.environ.get("RANDOM_GRAPHS", "75")))
 
@@ -25,3 +27,14 @@ def test_f16(seed):
     compiled = compile_on_gpu(model, F16)
     for inputs, expected in cases:
         assert_close(compiled(inputs).to_tuple(), expected, 3e-2)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_shapes_that_the_graph_computes(seed):
+    model, cases = shape_graph(seed)
+    config, tolerance = (F16, 4e-2) if seed % 3 == 2 else (STRICT, 2e-4)
+    request = compile_on_gpu(model, config).create_infer_request()
+    for inputs, expected, largest in cases:
+        for got, want in zip(request.infer(inputs).to_tuple(), expected, strict=True):
+            assert got.shape == want.shape
+            np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * largest)

@@ -13,8 +13,9 @@ PAGE = """\
 # Supported operations
 
 The device runs {running} of OpenVINO's {total} operations. A version is the opset that introduced
-it. `query_model` reads the same table, and `compile_model` refuses any other operation by name.
-`HETERO:NVIDIA,CPU` runs those on the CPU.
+it, and those with none come only from the front ends for ONNX and GGUF. `query_model` reads the
+same table, and `compile_model` refuses any other operation by name. `HETERO:NVIDIA,CPU` runs those
+on the CPU.
 
 Tensors may have any element type but `string`, `u3` and `u6`.
 [Quantization](quantization.md) covers the types of 8 bits and fewer.
@@ -44,7 +45,7 @@ def page():
             limits[name] |= dict.fromkeys(filter(None, row))
 
     def start(name, versions):
-        return f"| {name} | {', '.join(map(str, sorted(versions[name])))} |"
+        return f"| {name} | {', '.join(str(n or 'none') for n in sorted(versions[name]))} |"
 
     return PAGE.format(
         running=len(supported),

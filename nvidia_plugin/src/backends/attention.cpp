@@ -6,6 +6,7 @@
 #include "ir/strided.hpp"
 #include "ir/views.hpp"
 #include "kernels/attention/arguments.cuh"
+#include "runtime/transfers.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -24,45 +25,47 @@ struct AttentionKernel {
 
 std::vector<uint64_t> words_of(const AttentionArguments& arguments) {
     const auto words = bit_cast<std::array<uint64_t, sizeof arguments / 8>>(arguments);
-return {words.begin(), words.end()};
+    return {words.begin(), words.end()};
 }
 
-std::vector<char> random_elements(Type type, size_t count) {
+/// Every `period`th is `hidden`, as in a mask.
+std::vector<char> random_elements(Type type, size_t count, size_t period = 0, double hidden = 0) {
     std::mt19937 generator;
     std::uniform_real_distribution<float> uniform(-1, 1);
     std::vector<char> bytes(count * type.size());
     for (size_t k = 0; k < count; ++k)
-        write_real(bytes.data(), type, k, uniform(generator));
+        write_real(bytes.data(), type, k, period && k % period == 1 ? hidden : uniform(generator));
     return bytes;
 }
 
 /// A wrong idea of a fragment's layout could be the same in the kernel and in the simulator.
-bool agree(const AttentionKernel& plain, const AttentionKernel& checked, Type type,
+bool agree(const AttentionKernel& plain, const AttentionKernel& checked, Type type, Type mask_type,
            Stream& stream) {
-    // More than one tile of queries and of keys, and neither a whole number of them.
-    constexpr int positions = 75, row = 128, tensor = positions * row;
+    // More than one tile of queries and of keys, and neither a whole number of them. Pairs of
+    // heads share their keys, and each has its own mask.
+    constexpr int heads = 4, queries = 67, keys = 75, row = 128, tensor = heads * keys * row;
     const size_t bytes = tensor * type.size();
-    const std::vector<char> inputs = random_elements(type, 3 * tensor);
+    const std::vector<char> inputs =
+        join(random_elements(type, 3 * tensor),
+             random_elements(mask_type, heads * queries * keys, 7, -INFINITY));
     cuda::Buffer memory;
-    memory.reserve(6 * bytes);
-    const auto operand = [&](int k) {
-        return AttentionOperand{memory.address() + k * bytes, 0, 0, row, 1};
+    memory.reserve(2 * bytes + inputs.size());
+    const auto operand = [&](int k, int head_run = 1) {
+        return AttentionOperand{memory.address() + k * bytes, 0, row, heads * row, 1, head_run};
     };
-    std::vector<char> outputs(2 * bytes);
+    const AttentionOperand mask{operand(5).address, 0, queries * keys, keys, 1};
+    CUDA_CALL(cuMemsetD8Async, memory.address(), 0, 2 * bytes, stream.get());
+    upload(operand(2).address, inputs.data(), inputs.size(), stream);
     stream.finish([&] {
-        CUDA_CALL(cuMemsetD8Async, memory.address(), 0, memory.size(), stream.get());
-        CUDA_CALL(cuMemcpyHtoDAsync, memory.address(), inputs.data(), inputs.size(), stream.get());
-        const AttentionOperand no_mask{operand(5).address, 0, 0, 0, 0};
-        for (const int output : {3, 4}) {
-            const AttentionArguments arguments{operand(0), operand(1),      operand(2),
-                                               no_mask,    operand(output), 1,
-                                               positions,  positions,       0.5f};
-            Launch{(output == 3 ? plain : checked).over(1, arguments), {}, words_of(arguments)}
-                .enqueue(stream.get());
+        for (const int output : {0, 1}) {
+            const AttentionArguments arguments{
+                operand(2), operand(3, 2), operand(4, 2), mask, operand(output),
+                heads,      queries,       keys,          0.5f};
+            Launch{(output ? checked : plain).over(1, arguments), {}, words_of(arguments)}.enqueue(
+                stream.get());
         }
-        CUDA_CALL(cuMemcpyDtoHAsync, outputs.data(), operand(3).address, outputs.size(),
-                  stream.get());
     });
+    const std::vector<char> outputs = download({{}, memory.address(), 2 * bytes}, stream);
 
     double error = 0, norm = 0;
     for (size_t k = 0; k < tensor; ++k) {
@@ -89,8 +92,7 @@ public:
         const Dims changing =
             join({node.input(1).dim(2), layouts_[1].strides[2], layouts_[2].strides[2]},
                  layouts_.size() > 3 ? layouts_[3].strides : Dims(4));
-        if (any_of(changing,
-                        [&](const Expr& e) { return program.scalars.on_device(e); }))
+        if (any_of(changing, [&](const Expr& e) { return program.scalars.on_device(e); }))
             scalars_ = device_scalar(program.scalars.add(changing));
     }
 
@@ -145,16 +147,18 @@ Candidates attention(Program& program, Value node, const std::shared_ptr<Backend
     const Type type = program.storage.of(node);
     const int64_t features = node.input(0).dim(-1).constant_term(),
                   value_features = node.dim(-1).constant_term();
-    const std::string mask =
-        node->inputs.size() > 3 ? memory_type(program.storage.of(node.input(3))) : "NoMask";
-    const std::string config = text("AttentionConfig<", memory_type(type), ", ", mask, ", ",
-                                    features, ", ", value_features, ", ", op.causal, ", ",
-                                    op.zero_when_masked, ", ", op.mask_replaces, ">");
+    const bool masked = node->inputs.size() > 3;
+    const Type mask_type = program.storage.of(masked ? node.input(3) : node);
+    const std::string mask = masked ? memory_type(mask_type) : "NoMask";
+    const std::string config =
+        text("AttentionConfig<", memory_type(type), ", ", mask, ", ", features, ", ",
+             value_features, ", ", op.causal, ", ", op.zero_when_masked, ", ", op.mask_replaces,
+             ", ", program.storage.may_overflow(node), ">");
     const auto kernel = [&](const char* kind, int threads, int block_queries) {
         return AttentionKernel{
             &program.kernels->add({text("attention/", kind, ".cuh"), threads,
-                                  "const AttentionArguments args",
-                                  text("    ", kind, "_attention<", config, ">(args);\n")}),
+                                   "const AttentionArguments args",
+                                   text("    ", kind, "_attention<", config, ">(args);\n")}),
             block_queries};
     };
     const bool aligned = features % 8 == 0 && value_features % 8 == 0;
@@ -172,7 +176,8 @@ Candidates attention(Program& program, Value node, const std::shared_ptr<Backend
                 kernel("tensor", attention_threads, tensor_attention_queries);
             const auto check = [=](Stream& stream, Log& log) {
                 auto& known = backends->attention_agrees;
-                if (!known.count(config) && !(known[config] = agree(plain, tensor, type, stream)))
+                if (!known.count(config) &&
+                    !(known[config] = agree(plain, tensor, type, mask_type, stream)))
                     log.warn_once(
                         "Attention runs without tensor cores, which is slow, because that kernel's "
                         "result differs from the plain one's on this GPU. Please report this.");

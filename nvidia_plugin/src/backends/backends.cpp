@@ -27,9 +27,11 @@ public:
         : Candidate(name), kernel_(std::move(kernel)), applies_(applies) {}
 
     std::optional<Work> bind(Binder& binder) const override {
-        return binder.evaluate(applies_) ? std::optional(Work{{kernel_->launch(binder.evaluate)}})
+        return binder.evaluate(applies_) ? std::optional(Work{{kernel_->launch(binder)}})
                                          : std::nullopt;
     }
+
+    bool reports_overflow() const override { return true; }
 
 private:
     const std::unique_ptr<GeneratedKernel> kernel_;
@@ -42,12 +44,10 @@ bool computes_large_product(const Step& step) {
     return any_of(step.all_members(), [](Value v) {
         return v.as<Reduce>() && !v->constant &&
                any_of(v->origins,
-                   [&](size_t layer) { return v.graph().layers[layer].has_plain_product; }) &&
+                      [&](size_t layer) { return v.graph().layers[layer].has_plain_product; }) &&
                typical_count(v.input(0).dims()) >= many_terms;
     });
 }
-
-} // namespace
 
 Candidates candidates_for(Program& program, const Step& step,
                           const std::shared_ptr<Backends>& backends) {
@@ -81,6 +81,19 @@ Candidates candidates_for(Program& program, const Step& step,
             std::make_unique<Generated>("generated", generic_kernel(program, step, false)));
     }
     return list;
+}
+
+} // namespace
+
+std::vector<Task> tasks_for(Program& program, const std::shared_ptr<Backends>& backends) {
+    const ValueSet hidden = read_by_activating_calls(*program.graph, program.storage);
+    return each(fuse(*program.graph), [&](const Step& step) {
+        Task task{step, candidates_for(program, step, backends)};
+        for (auto& candidate : task.candidates)
+            if (hidden.count(step.root) && !candidate->reports_overflow())
+                candidate = searched_for_overflow(program, step.root, std::move(candidate));
+        return task;
+    });
 }
 
 } // namespace ov::nvidia_gpu

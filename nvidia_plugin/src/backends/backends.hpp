@@ -23,9 +23,14 @@ struct Backends {
     std::mutex winners_mutex;
 };
 
-/// Best first.
-Candidates candidates_for(Program& program, const Step& step,
-                          const std::shared_ptr<Backends>& backends);
+/// The graph's steps, each with its candidates, best first.
+std::vector<Task> tasks_for(Program& program, const std::shared_ptr<Backends>& backends);
+
+/// The results that may overflow f16, and that a library call with an activation reads.
+ValueSet read_by_activating_calls(const Graph& graph, const Storage& storage);
+/// The candidate, and then a launch that looks at its result.
+std::unique_ptr<Candidate> searched_for_overflow(Program& program, Value result,
+                                                 std::unique_ptr<Candidate> candidate);
 
 Candidates attention(Program& program, Value node, const std::shared_ptr<Backends>& backends);
 std::unique_ptr<Candidate> custom_call(Program& program, Value node);

@@ -7,8 +7,8 @@ static bool exceeds_32_bits(const Expr& range) { return range.bounds().low > lar
 GeneratedKernel::GeneratedKernel(Program& program, Step step, std::vector<Schedule> schedules,
                                  bool ahead)
     : program_(program), step_(std::move(step)), schedules_(std::move(schedules)),
-      ranges_(index_ranges(step_)),
-      always_64_bits_(any_of(ranges_, exceeds_32_bits)), ahead_(ahead) {
+      ranges_(index_ranges(step_)), always_64_bits_(any_of(ranges_, exceeds_32_bits)),
+      ahead_(ahead) {
     if (ahead)
         add_variant(always_64_bits_);
 }
@@ -22,10 +22,10 @@ void GeneratedKernel::add_variant(bool index_in_64_bits) const {
     variants_[index_in_64_bits] = std::move(variant);
 }
 
-Launch GeneratedKernel::launch(Evaluator& evaluate) const {
-    const bool wide = any_of(ranges_, [&](const Expr& range) {
-        return exceeds_32_bits(evaluate(range));
-    });
+Launch GeneratedKernel::launch(Binder& binder) const {
+    Evaluator& evaluate = binder.evaluate;
+    const bool wide =
+        any_of(ranges_, [&](const Expr& range) { return exceeds_32_bits(evaluate(range)); });
     if (!ahead_ || wide != always_64_bits_) {
         const std::lock_guard lock(program_.kernels->late_additions);
         if (!variants_[wide])
@@ -41,6 +41,8 @@ Launch GeneratedKernel::launch(Evaluator& evaluate) const {
         launch.operands.push_back(on_device ? device_scalar(table_positions[k])
                                             : number(evaluate(value)));
     }
+    if (generated.checks_range)
+        launch.operands.push_back(number(binder.stream.overflow_flag()));
     return launch;
 }
 

@@ -12,7 +12,7 @@ public:
     GeneratedKernel(Program& program, Step step, std::vector<Schedule> schedules,
                     bool ahead = true);
 
-    Launch launch(Evaluator& evaluate) const;
+    Launch launch(Binder& binder) const;
 
 private:
     struct Variant {

@@ -1,5 +1,7 @@
 #include "backends/library.hpp"
 
+#include "passes/passes.hpp"
+
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -18,14 +20,19 @@ struct PlanCache : LruCache<ProblemKey, Choice> {
     explicit PlanCache(Stream&) : LruCache(1024) {}
 };
 
-
+Expr suits_tf32(Value product) {
+    constexpr int64_t longest_strict_sum = 16;
+    return is_lookup(product) || is_marked_by_model(product)
+               ? 0
+               : less(longest_strict_sum, terms_of_each_sum(product));
+}
 
 } // namespace
 
 LibraryCandidate::LibraryCandidate(const char* library, Program& program, const Step& step,
                                    std::shared_ptr<Backends> backends)
-    : Candidate(library), library_(library),
-      backends_(std::move(backends)), anchor_(step.anchor), type_(program.storage.of(anchor_)),
+    : Candidate(library), library_(library), backends_(std::move(backends)), anchor_(step.anchor),
+      type_(program.storage.of(anchor_)),
       tf32_(backends_->precision.tf32 && type_ == element::f32 ? suits_tf32(anchor_) : 0),
       part_(anchor_, step.epilogue, program.storage),
       result_(part_.length == step.epilogue.size() ? step.root : part_.result) {
@@ -34,14 +41,14 @@ LibraryCandidate::LibraryCandidate(const char* library, Program& program, const 
     if (!step.prologue.empty()) {
         before_ = generic_kernel(program, {step.prologue.back(), step.inputs, {}, step.prologue});
         temporaries_.push_back({step.prologue.back(), type_});
-name = "unpack+" + name;
+        name = "unpack+" + name;
     }
     if (result_ != step.root) {
         Step rest = step;
         rest.inputs.insert(result_);
         after_ = generic_kernel(program, rest);
         temporaries_.push_back({result_, type_});
-name += "+generated";
+        name += "+generated";
     }
 }
 
@@ -96,9 +103,9 @@ std::optional<Work> LibraryCandidate::bind(Binder& binder) const {
     if (work.launches.empty())
         return std::nullopt;
     if (before_)
-        work.launches.insert(work.launches.begin(), before_->launch(binder.evaluate));
+        work.launches.insert(work.launches.begin(), before_->launch(binder));
     if (after_)
-        work.launches.push_back(after_->launch(binder.evaluate));
+        work.launches.push_back(after_->launch(binder));
     for (size_t k = 0; k < temporaries_.size(); ++k)
         for (Launch& launch : work.launches)
             for (Operand& operand : launch.operands)

@@ -20,6 +20,7 @@ public:
 
     /// Takes each call's best plan that the library has not declined.
     std::optional<Work> bind(Binder& binder) const final;
+    bool reports_overflow() const final { return bool(after_); }
 
 protected:
     struct Call {
@@ -55,9 +56,6 @@ private:
     /// What those pass to and from the library.
     std::vector<Allocation> temporaries_;
 };
-
-/// Whether a product of f32 may round its factors to TF32.
-Expr suits_tf32(Value product);
 
 /// The position of the quickest, on scratch memory for the operands.
 size_t fastest(const std::vector<LibraryPlan>& plans, const std::vector<Operand>& operands,

@@ -62,26 +62,47 @@ Register Emitter::compute(Value v, const Coordinates& at) {
 Register Emitter::load(Value v, const Coordinates& at) {
     const Expr position = flatten(at, v.dims());
     const std::string type = register_type(v.type()), address = pointer(v);
+    const auto widened = [&](const std::string& element) {
+        return is_opaque(v) || v.as<ConcatBuffer>() ? checked(v, "widen(" + element + ")")
+                                                    : "widen(" + element + ")";
+    };
     const auto first = pack_position(position);
     if (!first)
-        return define(type, text("widen(", address, "[", index.print_offset(position), "])"),
+        return define(type, widened(text(address, "[", index.print_offset(position), "]")),
                       varies(position));
     const Register pack =
         define("auto", text("load<", width_, ">(", address, " + ", index.print_offset(*first), ")"),
                false);
-    return define(type, "widen(" + pack.name + ".at[element])", true);
+    return define(type, widened(pack.name + ".at[element]"), true);
 }
 
-std::string Emitter::narrowed(Value v, const Register& data) const {
+std::string Emitter::checked(Value v, const std::string& number) {
+    checks_range_ |= storage_.may_overflow(v);
+    return storage_.may_overflow(v) ? "checked(" + number + ", overflowed)" : number;
+}
+
+std::string Emitter::narrowed(Value v, const Register& data) {
     const Type type = storage_.of(v);
-    const bool narrower = type.is_real() && type.size() == 2 && type != v.type();
-    return text(narrower ? "narrow_finite<" : "narrow<", memory_type(type), ">(", data.in_element(),
-                ")");
+    if (storage_.may_overflow(v)) {
+        checks_range_ = true;
+        return "narrow_checked(" + data.in_element() + ", overflowed)";
+    }
+    return text(type == element::bf16 && type != v.type() ? "narrow_finite"
+                                                          : "narrow<" + memory_type(type) + ">",
+                "(", data.in_element(), ")");
 }
 
 void Emitter::store(Value output, const Coordinates& at, const Register& data) {
     const std::string memory = memory_type(storage_.of(output)), address = pointer(output);
     const std::string stored = narrowed(output, data);
+    // What underflows f16 can end as 0 / 0.
+    if (output.type().is_real() &&
+        any_of(step_.inputs, [&](Value v) { return storage_.may_overflow(v); }) &&
+        any_of(output.graph().outputs,
+               [&](auto& given) { return base_of(given.value) == output; })) {
+        checks_range_ = true;
+        each_element(data.varies, [&] { line("overflowed |= isnan(" + data.in_element() + ");"); });
+    }
     const Destination destination = destination_of(output);
     Coordinates shifted = at;
     if (destination.offset != 0)
@@ -108,8 +129,8 @@ Register Emitter::map(Value v, const Coordinates& at) {
             expression += pattern[k];
         else
             expression += pattern[++k] == 'T' ? type : operands.at(pattern[k] - '0').in_element();
-    const bool any_varies = any_of(operands,
-                                        [](const Register& operand) { return operand.varies; });
+    const bool any_varies =
+        any_of(operands, [](const Register& operand) { return operand.varies; });
     return define(type, type + "(" + expression + ")", any_varies && !in_one_element_);
 }
 

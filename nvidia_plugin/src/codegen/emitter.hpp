@@ -33,6 +33,10 @@ public:
     /// The name of the address of a value in memory.
     std::string pointer(Value v);
 
+    /// `number`, an element of `v`. If `v` may overflow, a non-finite one sets `overflowed`.
+    std::string checked(Value v, const std::string& number);
+    bool checks_range() const { return checks_range_; }
+
     void line(const std::string& statement);
     /// What is computed in a block is forgotten after it.
     void block(const std::string& head, const std::function<void()>& body);
@@ -49,7 +53,7 @@ private:
     Register compute(Value v, const Coordinates& at);
     Register load(Value v, const Coordinates& at);
     /// `data` in the type that `v` has in memory.
-    std::string narrowed(Value v, const Register& data) const;
+    std::string narrowed(Value v, const Register& data);
     Register map(Value v, const Coordinates& at);
     Register piecewise(Value v, const Piecewise& op, const Coordinates& at);
     Register gather(Value v, const Gather& op, const Coordinates& at);
@@ -73,6 +77,7 @@ private:
     std::vector<std::map<Key, Register>> scopes_{1};
     ValueMap<Register> given_;
     bool in_one_element_ = false;
+    bool checks_range_ = false;
     int registers_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace {
 void store_outputs(Emitter& emitter, const Step& step, const Coordinates& at,
                    const std::string& guard) {
     const Values outputs = join({step.root}, step.side_outputs);
-const auto results = each(outputs, [&](Value output) { return emitter.value(output, at); });
+    const auto results = each(outputs, [&](Value output) { return emitter.value(output, at); });
     emitter.block(guard, [&] {
         for (size_t k = 0; k < results.size(); ++k)
             emitter.store(outputs[k], at, results[k]);
@@ -105,7 +105,7 @@ void emit_columns(Emitter& emitter, const Step& step, const Schedule& schedule) 
         call + "[&]([[maybe_unused]] index_t row, [[maybe_unused]] index_t column, f32 product) ",
         [&] {
             const Dims& dims = step.root.dims();
-            emitter.give(step.anchor, {"product"});
+            emitter.give(step.anchor, {emitter.checked(step.anchor, "product")});
             store_outputs(emitter, step,
                           join(unflatten(emitter.index.declare("row", data.rows),
                                          part(dims, 0, dims.size() - 1)),
@@ -151,13 +151,18 @@ FusedKernel generate(const Step& step, const std::vector<Schedule>& schedules,
                                        ? text(schedule.blocks.constant_term())
                                        : argument(schedule.blocks, false);
         body += blocks.empty() ? "    {\n" : text("    if (block < index_t(", blocks, ")) {\n");
-        for (size_t k = 0; k < emitter.buffers().size(); ++k) body += text("    const auto p", k, " = tensor", intern(kernel.buffers, emitter.buffers()[k]), ";\n");
+        for (size_t k = 0; k < emitter.buffers().size(); ++k)
+            body += text("    const auto p", k, " = tensor",
+                         intern(kernel.buffers, emitter.buffers()[k]), ";\n");
         for (size_t k = 0; k < emitter.index.arguments().size(); ++k) {
             const Expr& number = emitter.index.arguments()[k];
             body += text("    const i64 n", k, " = ", argument(number, scalars.on_device(number)),
                          ";\n");
         }
-        body += emitter.code();
+        kernel.checks_range |= emitter.checks_range();
+        body += emitter.checks_range() ? "    bool overflowed = false;\n" + emitter.code() +
+                                             "    report_overflow(overflowed, flag);\n"
+                                       : emitter.code();
         body += blocks.empty() ? "    }\n"
                                : text("    return;\n    }\n    block -= index_t(", blocks, ");\n");
     }
@@ -168,6 +173,7 @@ FusedKernel generate(const Step& step, const std::vector<Schedule>& schedules,
                            memory_type(storage.of(kernel.buffers[k])), "* __restrict__ tensor", k);
     for (size_t k = 0; k < kernel.numbers.size(); ++k)
         parameters += text(kernel.numbers[k].on_device ? ", const i64* number" : ", i64 number", k);
+    parameters += kernel.checks_range ? ", u32* flag" : "";
     return kernel;
 }
 

@@ -19,6 +19,8 @@ struct FusedKernel {
     Values buffers;
     std::vector<Number> numbers;
     Expr blocks;
+    /// The stream's overflow flag is then its last argument.
+    bool checks_range = false;
 };
 
 /// `schedules` has one for the step, and then one for each companion.

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-
 namespace ov::nvidia_gpu {
 
 Value map(const Map& op, Values operands, Type type) {
@@ -78,7 +77,7 @@ static Value without_library(Value product) {
     return plain_form(product);
 }
 
-Value matmul(Value a, Value b, const MatMul& op) {
+Value matmul(Value a, Value b) {
     Graph& graph = a.graph();
     graph.require_equal(a.dim(-1), b.dim(-1), "inner extents {} and {} differ");
     const Dims b_batch = part(b.dims(), 0, b.rank() - 2);
@@ -86,7 +85,7 @@ Value matmul(Value a, Value b, const MatMul& op) {
     a = broadcast(a, join(batch, {a.dim(-2), a.dim(-1)}));
     const Dims matrix{b.dim(-2), b.dim(-1)};
     b = count(b_batch) == 1 ? reshape(b, matrix) : broadcast(b, join(batch, matrix));
-    const Value result = graph.add(op, {a, b}, a.type(), join(batch, {a.dim(-2), b.dim(-2)}));
+    const Value result = graph.add(MatMul{}, {a, b}, a.type(), join(batch, {a.dim(-2), b.dim(-2)}));
     // An outer product is a map, which also keeps products of positions in f32.
     if (a.dim(-1) == 1)
         return plain_form(result);

@@ -45,7 +45,7 @@ Value softmax(Value x, const Axes& axes);
 Value log_softmax(Value x, const Axes& axes);
 
 /// [..., M, K] times the transpose of [..., N, K]. Batch axes broadcast.
-Value matmul(Value a, Value b, const MatMul& op = {});
+Value matmul(Value a, Value b);
 /// `output` holds the spatial extents of the result.
 Value convolve(Value x, Value filters, const Convolution& op, const Dims& output);
 /// Over [..., position, feature], with a mask that may be null. Gives null where the attention

@@ -46,8 +46,7 @@ struct Digest {
         return seed;
     }
     bool has_symbols() const {
-        return any_of(numbers,
-                           [](const Expr& e) { return e.has_symbol(); });
+        return any_of(numbers, [](const Expr& e) { return e.has_symbol(); });
     }
     bool operator==(const Digest& other) const {
         return numbers == other.numbers && text == other.text;
@@ -59,8 +58,11 @@ struct Digest {
 std::vector<Expr> expressions_of(Value v) { return Digest(v->op, {}, v.type(), v.dims()).numbers; }
 
 Value with_inputs(Value v, const Values& inputs) {
-    return v.as<View>() ? view(inputs[0], v.dims(), v.as<View>()->at)
-                        : v.graph().add(v->op, inputs, v.type(), v.dims());
+    if (const auto* op = v.as<View>())
+        return view(inputs[0], v.dims(), op->at);
+    const Value result = v.graph().add(v->op, inputs, v.type(), v.dims());
+    result->precise |= v->precise;
+    return result;
 }
 
 Value Graph::add(Primitive op, Values operands, Type type, Dims dims) {
@@ -108,6 +110,8 @@ Value Graph::add_input(Type type, const Dims& dims) {
 
 void Graph::add_host_sync(const Values& operands, std::optional<ControlFlow> flow) {
     segments.back().end = add(HostSync{segments.size() - 1}, operands, element::u8, {0});
+    for (size_t k = 0; flow && k < flow->bodies.size(); ++k)
+        flow->bodies[k]->is_body = true;
     segments.back().flow = std::move(flow);
     segments.emplace_back();
 }
@@ -132,7 +136,8 @@ void Graph::check(const Requirement& requirement, Evaluator& evaluate) const {
         return;
     std::string message = requirement.message;
     for (const Expr& value : requirement.values)
-        if (const size_t gap = message.find("{}"); gap != message.npos) message.replace(gap, 2, std::to_string(evaluate(value)));
+        if (const size_t gap = message.find("{}"); gap != message.npos)
+            message.replace(gap, 2, std::to_string(evaluate(value)));
     if (!requirement.origins.empty()) {
         const Layer& layer = layers[*requirement.origins.begin()];
         message = layer.type + " '" + layer.name + "': " + message;
@@ -173,9 +178,9 @@ void Graph::rewrite(const std::function<Value(Value, const Values&)>& rule) {
     ValueMap<Value> rebuilt;
     for (Value old : old_nodes) {
         const Values operands = each(old->inputs, [&](Value input) { return rebuilt.at(input); });
-current_origins = old->origins;
-const Value replacement = rule(old, operands);
-rebuilt[old] = replacement ? replacement : with_inputs(old, operands);
+        current_origins = old->origins;
+        const Value replacement = rule(old, operands);
+        rebuilt[old] = replacement ? replacement : with_inputs(old, operands);
     }
     current_origins.clear();
     for (const Value* root : roots())

@@ -51,6 +51,8 @@ struct Node {
     /// Known without any input of the model, so it can be computed when the model loads.
     bool constant;
     mutable Origins origins;
+    /// It is f32 in memory whatever the precision, and so are the operands of such a product.
+    mutable bool precise = false;
 };
 
 struct ById {
@@ -65,6 +67,8 @@ struct Layer {
     std::string type;
     /// Whether it has a matmul or convolution in a type that no library takes.
     bool has_plain_product = false;
+    /// The model asks that it stay in f32.
+    bool precise = false;
 };
 
 /// A condition on shapes that a layer puts on the model's inputs.
@@ -179,6 +183,9 @@ public:
     KvCaches caches;
     /// Whether the first segment's last input is the number of inferences so far, as a u64.
     bool counts_inferences = false;
+    bool is_body = false;
+    /// The model's own ACTIVATIONS_SCALE_FACTOR.
+    double activations_scale = 1;
     std::vector<Layer> layers;
     int symbol_count = 0;
     /// The layers that new nodes are credited to.
@@ -231,6 +238,10 @@ std::vector<Expr> expressions_of(Value v);
 
 /// The node under a view, or the node itself.
 inline Value base_of(Value v) { return v.as<View>() ? v.input(0) : v; }
+
+inline bool is_marked_by_model(Value v) {
+    return any_of(v->origins, [&](size_t layer) { return v.graph().layers[layer].precise; });
+}
 
 /// Credits the layers of a node that is being merged away to the nodes made next.
 inline void absorb(Value v) {

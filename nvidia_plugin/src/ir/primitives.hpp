@@ -73,18 +73,14 @@ struct Reduce {
 
     Kind kind;
     Axes axes;
-    /// Its result is f32 in memory, as that of a sum always is.
-    bool precise = false;
 
     bool sums_or_multiplies() const { return std::isfinite(kind.identity); }
-    auto fields() const { return std::tie(kind, axes, precise); }
+    auto fields() const { return std::tie(kind, axes); }
 };
 
 /// [..., M, K] times [N, K], or times [..., N, K] with the same batch axes.
 struct MatMul {
-    /// Its operands and its result are f32 in memory, whatever the precision.
-    bool precise = false;
-    auto fields() const { return std::tie(precise); }
+    auto fields() const { return std::tie(); }
 };
 
 /// Integers that share bytes. The first element takes the lowest bits of a byte, except that single

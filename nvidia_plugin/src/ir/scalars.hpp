@@ -10,25 +10,26 @@ namespace ov::nvidia_gpu {
 
 // clang-format off
 enum class Scalar {
-    Opaque, OpaqueFunction,
-    Convert, ToInteger, RoundToF16, RoundToBf16, Unpack, Precise, BitField,
+    Opaque, OpaqueFunction, OpaqueStep, OpaqueWave,
+    Convert, ToInteger, RoundToF16, RoundToBf16, Unpack, BitField,
     Add, Subtract, Multiply, Divide, FloorDivide, FloorMod, Mod, Minimum, Maximum, Negative, Abs,
     Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, IsNan,
     LogicalAnd, LogicalOr, LogicalNot, Select,
-    Floor, Ceil, Sqrt, Power, Exp, Log, Erf, Tanh, Relu, GeluErf, GeluTanh,
+    Floor, Ceil, Sqrt, Power, Exp, Log, Erf, Atan, Tanh, Relu, GeluErf, GeluTanh,
 };
 // clang-format on
 
 struct ScalarInfo {
-    /// Whether a result fits 16 bits wherever its operands do.
-    enum Range { LikeOperands, Wide };
+    /// A `Wide` result may not fit 16 bits where its operands do. A `Sensitive` one can change
+    /// wholly with the last bits of an operand.
+    enum Kind { Usual, Wide, Sensitive, Comparison };
 
     Scalar op;
     /// An expression over $0, $1, …. `$T` is the result's type in registers.
     const char* cuda;
     /// An addition is 1.
     int cost;
-    Range range;
+    Kind kind;
     /// For shape arithmetic on the host, or null. Reals are the bits of doubles.
     Expr (*on_integers)(const Expr&, const Expr&) = nullptr;
     HostFunction on_reals = {};
@@ -50,7 +51,11 @@ struct Map {
     std::string text;
 };
 
-/// The escape for an expression that calls a function such as `sin`.
+/// The escape for an expression that calls a function such as `sinh`.
 inline Map costly(std::string text) { return {Scalar::OpaqueFunction, std::move(text)}; }
+
+/// The same for one that rounds to whole numbers, and for a periodic function of an angle.
+inline Map stepwise(std::string text) { return {Scalar::OpaqueStep, std::move(text)}; }
+inline Map periodic(std::string text) { return {Scalar::OpaqueWave, std::move(text)}; }
 
 } // namespace ov::nvidia_gpu

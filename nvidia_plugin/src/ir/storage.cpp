@@ -3,15 +3,14 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-/// Sums stay in f32, and so does whatever comes only from sums, integers and small constants: the
-/// statistics of a norm, masks and position angles, for which 16 bits lack range or precision.
-/// Gives nothing for a node that follows its inputs.
+/// Sums stay in f32, and so does whatever comes only from sums, inputs, integers and small
+/// constants, such as the statistics of a norm. Gives nothing for a node that follows its inputs.
 std::optional<bool> wide_by_itself(Value v) {
     const auto* reduction = v.as<Reduce>();
     const bool squares = v.is_map(Scalar::Multiply) && v.input(0) == v.input(1);
-    if (!v.type().is_real() || squares || (v.as<MatMul>() && v.as<MatMul>()->precise) ||
-        (reduction && (reduction->precise || reduction->sums_or_multiplies())) ||
-        (v.as<Map>() && info(v.as<Map>()->op).range == ScalarInfo::Wide))
+    if (!v.type().is_real() || squares || anchor_of(v)->precise || v.as<Input>() ||
+        (reduction && reduction->sums_or_multiplies()) ||
+        (v.as<Map>() && info(v.as<Map>()->op).kind == ScalarInfo::Wide))
         return true;
     if (v.as<Constant>())
         return typical_count(v.dims()) <= small_constant;

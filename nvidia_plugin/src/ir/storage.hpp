@@ -10,11 +10,14 @@ namespace ov::nvidia_gpu {
 /// Constants of up to this many elements keep their own type where kernels read them.
 constexpr double small_constant = 4096;
 
+constexpr double largest_f16 = 65504;
+
 struct Precision {
     /// The type of floating-point tensors, or `dynamic` for the model's own.
     Type floats = element::dynamic;
     bool tf32 = true;
     bool device_has_bf16 = true;
+    double activations_scale = 1;
 
     Type stored(Type type) const;
 };
@@ -23,6 +26,8 @@ class Storage {
 public:
     explicit Storage(const Precision& precision) : precision_(precision) {}
     Type of(Value v) const;
+    /// Whether it is f16 in memory, where the model has a wider range.
+    bool may_overflow(Value v) const { return v.type() != element::f16 && of(v) == element::f16; }
 
 private:
     bool stays_wide(Value v) const;

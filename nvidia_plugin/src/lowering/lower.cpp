@@ -45,8 +45,13 @@ bool note_needs(const Graph& graph, size_t parameters, const Expr& value,
 }
 
 Lowered lower_model(const ov::Model& model, const std::map<size_t, FixedInput>& inputs,
-                    bool find_caches) {
+                    bool find_caches, bool floors_shapes) {
     Lowerer lowerer;
+    lowerer.floors_shapes = floors_shapes;
+    if (const std::vector<std::string> path{"runtime_options", "ACTIVATIONS_SCALE_FACTOR"};
+        model.has_rt_info(path))
+        lowerer.graph->activations_scale = std::min(
+            std::atof(model.get_rt_info<ov::Any>(path).as<std::string>().c_str()), 65536.0);
     std::map<size_t, Fixed> needs;
     Values arguments;
     for (const auto& port : model.inputs()) {
@@ -80,13 +85,21 @@ Lowered lower_model(const ov::Model& model, const std::map<size_t, FixedInput>& 
 } // namespace
 
 Lowered lower(const ov::Model& model, const std::map<size_t, FixedInput>& inputs) {
-    try {
-        // The programs for different values of an input share a request's states, so they must all
-        // hold them alike.
-        return lower_model(model, inputs, inputs.empty());
-    } catch (const UnevenCaches&) {
-        return lower_model(model, inputs, false);
-    }
+    const auto attempt = [&](bool floors_shapes) {
+        try {
+            // The programs for different values of an input share a request's states, so they must
+            // all hold them alike.
+            return lower_model(model, inputs, inputs.empty(), floors_shapes);
+        } catch (const UnevenCaches&) {
+            return lower_model(model, inputs, false, floors_shapes);
+        }
+    };
+    Lowered lowered = attempt(false);
+    // OpenVINO rounds a negative quotient down when it infers the extents that a model declares.
+    if (any_of(lowered.refusals, [](const Refusal& r) { return r.kind == Refusal::Invalid; }))
+        if (Lowered floored = attempt(true); floored.refusals.empty())
+            return floored;
+    return lowered;
 }
 
 } // namespace ov::nvidia_gpu

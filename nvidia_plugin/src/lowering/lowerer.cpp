@@ -16,6 +16,20 @@ bool is_operation(const ov::Node* node) {
            !ov::op::util::is_output(node);
 }
 
+/// An empty constant without a type stands for an input that is not given.
+bool is_absent(const ov::Node& node) {
+    return ov::op::util::is_constant(&node) && node.get_output_element_type(0).is_dynamic();
+}
+
+/// OpenVINO has had three names for this mark, and adds a version to each.
+bool asks_for_f32(const ov::Node& node) {
+    return any_of(node.get_rt_info(), [](const auto& entry) {
+        const std::string name = entry.first.substr(0, entry.first.rfind("_0"));
+        return name == "precise" || name == "disable_fp16_compression" ||
+               name == "DisablePrecisionConversion";
+    });
+}
+
 std::string in_body(const ov::Node& node, const std::string& reason) {
     return std::string("its body has ") + node.get_type_name() + " '" + node.get_friendly_name() +
            "'" + (reason.empty() ? "" : ": " + reason);
@@ -23,12 +37,15 @@ std::string in_body(const ov::Node& node, const std::string& reason) {
 
 /// What can be told without shapes: the types, and that the table has a row.
 void check_kind(const ov::Node& node) {
-    if (is_operation(&node) && !find_row(node.get_type_info()))
+    if (is_absent(node))
+        return;
+    if (is_operation(&node) && !find_row(type_of(node)))
         throw Unsupported("");
     for (const auto& output : node.outputs())
         value_type(output.get_element_type());
     for (const auto& input : node.inputs())
-        value_type(input.get_element_type());
+        if (!is_absent(*input.get_source_output().get_node()))
+            value_type(input.get_element_type());
     if (const auto* holder = ov::as_type<const ov::op::util::MultiSubGraphOp>(&node))
         for (const auto& body : holder->get_functions())
             for (const auto& inner : body->get_ops())
@@ -68,7 +85,9 @@ Values Lowerer::lower(const ov::Model& model, const Values& arguments) {
             if (const auto made = known.find(output); made != known.end() && made->second)
                 limits.check(*node, made->second);
     }
-    return each(model.get_results(), [&](const auto& result) { return refusals.empty() ? value(result->input_value(0), known) : Value(); });
+    return each(model.get_results(), [&](const auto& result) {
+        return refusals.empty() ? value(result->input_value(0), known) : Value();
+    });
 }
 
 Values Lowerer::lower_body(const ov::Model& body, const Values& arguments) {
@@ -94,10 +113,11 @@ void Lowerer::lower_operation(ov::Node& node, Known& known) {
         return;
     }
     graph->current_origins = {graph->layers.size()};
-    graph->layers.push_back({node.get_friendly_name(), node.get_type_name()});
+    graph->layers.push_back(
+        {node.get_friendly_name(), type_of(node).name, false, asks_for_f32(node)});
     const Op op(node, inputs, *this);
     const Value cached = variables ? variables->update_cache(op) : Value();
-    const Values results = cached ? Values{cached} : find_row(node.get_type_info())->lowering(op);
+    const Values results = cached ? Values{cached} : find_row(type_of(node))->lowering(op);
     for (const auto& output : node.outputs())
         known[output] = with_declared_extents(results.at(output.get_index()), output);
 }
@@ -120,7 +140,7 @@ Value Lowerer::value(const ov::Output<ov::Node>& source, Known& known) {
     const auto [entry, is_new] = known.try_emplace(source);
     if (!is_new)
         return entry->second;
-    const Type type = source.get_element_type();
+    const Type type = is_absent(*source.get_node()) ? element::f32 : source.get_element_type();
     if (const auto node = ov::as_type_ptr<ov::op::v0::Constant>(source.get_node_shared_ptr()))
         entry->second = constant(type, to_dims(node->get_shape()), node->get_data_ptr(), node);
     else if (unknowns.empty() && source.get_partial_shape().rank().is_static())
@@ -149,7 +169,9 @@ Value Lowerer::constant(Type type, const Dims& dims, const void* data,
 }
 
 Dims Lowerer::fresh_dims(const ov::PartialShape& shape) {
-    return each(shape, [&](const ov::Dimension& extent) { return extent.is_static() ? extent.get_length() : graph->new_extent(); });
+    return each(shape, [&](const ov::Dimension& extent) {
+        return extent.is_static() ? extent.get_length() : graph->new_extent();
+    });
 }
 
 std::vector<Expr> Lowerer::symbolic(Value v) {

@@ -43,6 +43,8 @@ public:
 
     const std::shared_ptr<Graph> graph = std::make_shared<Graph>();
     HostValues host;
+    /// Whether quotients in shape arithmetic round down.
+    bool floors_shapes = false;
     /// Null in a body.
     Variables* variables = nullptr;
     std::vector<Refusal> refusals;

@@ -1,6 +1,7 @@
 #include "lowering/op.hpp"
 
 #include <openvino/core/attribute_visitor.hpp>
+#include <openvino/op/util/framework_node.hpp>
 
 #include "lowering/lowerer.hpp"
 #include "lowering/types.hpp"
@@ -44,6 +45,18 @@ Op::Op(ov::Node& node, Values inputs, Lowerer& lowerer)
       lowerer(lowerer) {
     AttributeReader reader(attributes_);
     node.visit_attributes(reader);
+    if (const auto* placeholder = ov::as_type<ov::op::util::FrameworkNode>(&node))
+        for (const auto& [name, value] : placeholder->get_attrs())
+            attributes_[name] =
+                value == "true" || value == "false" ? ov::Any(value == "true") : value;
+}
+
+ov::NodeTypeInfo type_of(const ov::Node& node) {
+    // A front end's own placeholders, for what it could not convert, are of derived classes.
+    if (node.get_type_info() != ov::op::util::FrameworkNode::get_type_info_static())
+        return node.get_type_info();
+    const auto& attributes = static_cast<const ov::op::util::FrameworkNode&>(node).get_attrs();
+    return ov::NodeTypeInfo(attributes.get_type_name().c_str(), "extension");
 }
 
 int opset_of(const ov::NodeTypeInfo& operation) {
@@ -78,7 +91,7 @@ std::vector<int64_t> Op::constants(size_t k) const {
 
 std::vector<double> Op::constant_reals(size_t k) const {
     const bool real = inputs[k].type().is_real();
-return each(constants(k), [&](int64_t bits) { return real ? real_from_bits(bits) : bits; });
+    return each(constants(k), [&](int64_t bits) { return real ? real_from_bits(bits) : bits; });
 }
 
 Axes Op::axes(size_t k, size_t rank) const {

@@ -18,6 +18,8 @@ struct NeedsValue {
     Expr value;
 };
 
+/// Its own, or that of the operation which it stands for in an imported model.
+ov::NodeTypeInfo type_of(const ov::Node& node);
 /// 0 for an operation of no opset.
 int opset_of(const ov::NodeTypeInfo& operation);
 
@@ -29,6 +31,10 @@ public:
 
     Value operator[](size_t k) const { return inputs.at(k); }
     bool has(size_t k) const { return k < inputs.size(); }
+    /// For the operations whose absent inputs are empty constants.
+    Value optional(size_t k) const {
+        return has(k) && count(inputs[k].dims()) != 0 ? inputs[k] : Value();
+    }
     /// The opset that introduced this version of the operation.
     int version() const { return opset_of(node.get_type_info()); }
     Type output_type(size_t k = 0) const;

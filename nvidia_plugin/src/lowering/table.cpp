@@ -28,6 +28,8 @@ Lowering::Lowering(Map elementwise)
 
 RowGroup::RowGroup(const Rows& rows) { table() = join(table(), rows); }
 
+const Rows& all_rows() { return table(); }
+
 const Row* find_row(const ov::NodeTypeInfo& operation) {
     for (const Row& row : table())
         if (std::strcmp(row.name, operation.name) == 0 &&

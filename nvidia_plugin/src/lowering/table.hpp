@@ -24,7 +24,7 @@ private:
 
 struct Row {
     const char* name;
-    /// The opsets that introduced the versions which the lowering follows.
+    /// The opsets that introduced the versions which the lowering follows. 0 is no opset.
     std::vector<int> versions;
     Lowering lowering;
     /// What the list of supported operations says that it cannot do.
@@ -38,6 +38,7 @@ struct RowGroup {
     explicit RowGroup(const Rows& rows);
 };
 
+const Rows& all_rows();
 /// Null for an operation that has no row.
 const Row* find_row(const ov::NodeTypeInfo& operation);
 

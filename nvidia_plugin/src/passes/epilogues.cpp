@@ -41,7 +41,7 @@ Values follow(Value product, const ValueMap<Values>& users, const ValueSet& take
 bool is_closed(const Values& members, const ValueMap<Values>& users) {
     return std::all_of(members.begin(), members.end() - 1, [&](Value v) {
         return all_of(users.at(v),
-                           [&](Value user) { return user != v && contains(members, user); });
+                      [&](Value user) { return user != v && contains(members, user); });
     });
 }
 
@@ -50,8 +50,7 @@ bool is_closed(const Values& members, const ValueMap<Values>& users) {
 bool takes_epilogue(Value v) {
     if (const auto* op = v.as<Convolution>())
         return !op->transposed;
-    const auto* op = v.as<MatMul>();
-    return op && !op->precise && v.input(1).rank() == 2 && v.type() != element::f64;
+    return v.as<MatMul>() && v.input(1).rank() == 2 && v.type() != element::f64;
 }
 
 Value per_channel(Value v) {
@@ -109,7 +108,7 @@ ValueMap<Values> find_epilogues(const Graph& graph, const Storage& storage) {
         Values members = follow(product, users, taken);
         const auto is_ready = [&](Value map) {
             return all_of(map->inputs,
-                               [&](Value v) { return contains(members, v) || is_at_hand(v); });
+                          [&](Value v) { return contains(members, v) || is_at_hand(v); });
         };
         auto end = members.begin() + 1 + LibraryPart(product, part(members, 1), storage).length;
         if (suits_own_kernel(product) != 0)

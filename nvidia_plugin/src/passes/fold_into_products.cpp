@@ -7,16 +7,19 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-/// f16 has little range to spare, so weights in it do not take scales that are all far from 1.
-bool fits_weights(Value scales, Type type) {
+/// f16 has little range to spare, so weights in it take no scale that is far from 1. A
+/// convolution's may, in up to half of its channels: batch norms silence some, and an unfused scale
+/// would cost a step.
+bool fits_weights(Value scales, Value product, const Storage& storage) {
     HostValues host;
-    for (int64_t k = 0; type == element::f16 && k < scales.dim(0).constant_term(); ++k) {
+    const int64_t channels = scales.dim(0).constant_term();
+    int64_t extreme = 0;
+    for (int64_t k = 0; storage.of(product) == element::f16 && k < channels; ++k) {
         const auto scale = host.element(scales, {k});
         const double size = scale ? std::abs(real_from_bits(scale->constant_term())) : 1;
-        if (size > 0x1p-8 && size < 0x1p8)
-            return true;
+        extreme += size != 0 && (size <= 0x1p-8 || size >= 0x1p8);
     }
-    return type != element::f16;
+    return extreme <= (product.as<Convolution>() ? channels / 2 : 0);
 }
 
 struct Linear {
@@ -34,7 +37,7 @@ struct Linear {
             const Value addend = subtracts ? 0.0 - vector : vector;
             bias = bias ? bias + addend : addend;
         } else if (vector && weights->constant && !residual &&
-                   fits_weights(vector, storage.of(product))) {
+                   fits_weights(vector, product, storage)) {
             weights = weights * along(vector, 0, weights.rank());
             bias = bias ? bias * vector : bias;
         } else if (adds && !residual && suits_as_residual(other, product, storage)) {

@@ -22,7 +22,8 @@ public:
                 for (size_t k = LibraryPart(v.input(0), part(v->inputs, 1), storage_).length; k > 0;
                      --k)
                     if (v.input(k).is_map(Scalar::Add))
-                        addends_[v.input(k)] = v.input(k).input(0) == v.input(k - 1);
+                        addends_[v.input(k)] = {v.input(k).input(0) == v.input(k - 1),
+                                                storage_.of(v)};
     }
 
     Value rule(Value old, Values inputs) {
@@ -30,10 +31,10 @@ public:
             return {};
         if (const auto addend = addends_.find(old); addend != addends_.end()) {
             // A library reads a bias or a residual densely, and in the type of its result.
-            Value& v = inputs[addend->second];
+            const auto [position, type] = addend->second;
+            Value& v = inputs[position];
             const Value dense = per_channel(v) ? per_channel(v) : v;
-            v = broadcast(in_memory(dense, precision_.stored(old.type()), is_dense(dense)),
-                          v.dims());
+            v = broadcast(in_memory(dense, type, is_dense(dense)), v.dims());
         } else if (is_opaque(old)) {
             for (size_t k = 0; k < inputs.size(); ++k)
                 inputs[k] = operand(old, k, inputs[k]);
@@ -87,7 +88,7 @@ private:
     Value narrowed(Value v) {
         const Value base = base_of(v);
         const Type type = precision_.stored(v.type());
-        if (!base.as<Constant>() || type.size() >= v.type().size() ||
+        if (!base.as<Constant>() || base->precise || type.size() >= v.type().size() ||
             typical_count(base.dims()) <= small_constant)
             return v;
         const Value stored = in_memory(base, type, true);
@@ -96,8 +97,8 @@ private:
 
     Precision precision_;
     Storage storage_;
-    /// The additions that a library does, and which of their inputs is not the product.
-    ValueMap<size_t> addends_;
+    /// The additions that a library does, which of their inputs is not the product, and its type.
+    ValueMap<std::pair<size_t, Type>> addends_;
 };
 
 } // namespace

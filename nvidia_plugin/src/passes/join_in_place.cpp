@@ -10,7 +10,8 @@ namespace {
 /// Widths that are multiples of 8 keep every part aligned.
 bool joins_channels(Value v) {
     const auto* op = v.as<Piecewise>();
-    if (!op || v.rank() < 3 || v->constant)
+    if (!op || v.rank() < 3 || v->constant ||
+        any_of(v->inputs, [](Value piece) { return anchor_of(base_of(piece))->precise; }))
         return false;
     Coordinates at = indices(v.dims());
     for (size_t k = 0; k < op->at.size(); ++k) {
@@ -63,13 +64,10 @@ public:
         const BufferSlice& place = early->second;
         Value writer;
         if (writes_anywhere(old)) {
-            const Values members =
-                old.as<Fusion>() ? inputs
-                                 : Values{with_inputs(old, inputs)};
+            const Values members = old.as<Fusion>() ? inputs : Values{with_inputs(old, inputs)};
             writer = graph_.add(Fusion{place}, members, old.type(), old.dims());
         } else {
-            writer = store(with_inputs(old, inputs),
-                           place);
+            writer = store(with_inputs(old, inputs), place);
         }
         Dims whole = old.dims();
         whole.back() = place.width;
@@ -87,9 +85,8 @@ private:
     /// A part is written early, where it is made, if it would reach memory there anyway.
     void plan(Value joined, size_t segment_start) {
         const Values& users = users_.at(joined);
-        if (!any_of(users, [&](Value user) {
-                return user.as<Convolution>() && user.input(0) == joined;
-            }))
+        if (!any_of(users,
+                    [&](Value user) { return user.as<Convolution>() && user.input(0) == joined; }))
             return;
         slots_[joined] = slot_count_++;
         bool any = false;
@@ -97,11 +94,10 @@ private:
             const Value piece = joined.input(k);
             // A library call may not write to the block of memory that it reads.
             const Values& operands = anchor_of(piece)->inputs;
-            const bool reads_sibling =
-                any_of(operands, [&](Value operand) {
-                    return contains(joined->inputs, operand) ||
-                           contains(joined->inputs, base_of(operand));
-                });
+            const bool reads_sibling = any_of(operands, [&](Value operand) {
+                return contains(joined->inputs, operand) ||
+                       contains(joined->inputs, base_of(operand));
+            });
             const bool stored_anyway =
                 is_opaque(piece) ? writes_anywhere(piece) && !reads_sibling
                                  : users_.at(piece).size() > 1 && !is_given(base_of(piece));

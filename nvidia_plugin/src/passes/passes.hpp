@@ -5,6 +5,14 @@
 
 namespace ov::nvidia_gpu {
 
+/// Whether a product picks elements, as a one-hot does, or multiplies large whole numbers.
+bool is_lookup(Value product);
+Expr terms_of_each_sum(Value product);
+/// Whether a real constant holds whole numbers that 11 bits cannot.
+bool has_large_whole_numbers(Value constant);
+
+/// Gives a spelled-out logsumexp or atan2 its value at the infinities and at the origin.
+void recognise_functions(Graph& graph);
 /// Turns a matmul of 8-bit integers that is converted to f32 into a matmul of reals.
 void recognise_quantized_matmul(Graph& graph);
 /// Turns matmul, scale, mask, softmax, matmul into one attention.
@@ -22,22 +30,29 @@ void keep_compressed(Graph& graph);
 void fuse_epilogues(Graph& graph, const Precision& precision);
 /// Turns a reduction of many terms to few results into two.
 void split_reductions(Graph& graph);
-/// Sees to it that both sides of a comparison are rounded alike.
-void make_comparisons_exact(Graph& graph, const Precision& precision);
+/// Marks what must stay in f32.
+void keep_precise(Graph& graph, const Precision& precision);
+/// Has a model in 16 bits compare numbers of 16 bits, though kernels compute in f32.
+void round_compared_values(Graph& graph, const Precision& precision);
+/// Makes room in f16 for activations as large as ACTIVATIONS_SCALE_FACTOR says.
+void scale_activations(Graph& graph, const Precision& precision);
 /// Has the parts of a concatenation of channels written straight into their places.
 void join_in_place(Graph& graph, const Precision& precision);
 /// Adds a `Store` wherever a library, a kernel or the user needs another type or layout.
 void insert_stores(Graph& graph, const Precision& precision);
 
 inline void optimise(Graph& graph, const Precision& precision) {
+    recognise_functions(graph);
     recognise_quantized_matmul(graph);
     recognise_attention(graph);
     fold_into_products(graph, precision);
     recognise_gelu(graph);
     merge_sibling_matmuls(graph, precision);
+    scale_activations(graph, precision);
     keep_compressed(graph);
     split_reductions(graph);
-    make_comparisons_exact(graph, precision);
+    keep_precise(graph, precision);
+    round_compared_values(graph, precision);
     fuse_epilogues(graph, precision);
     join_in_place(graph, precision);
     insert_stores(graph, precision);

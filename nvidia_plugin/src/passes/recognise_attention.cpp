@@ -181,9 +181,8 @@ private:
                 const Value drop = literal(v.graph(), element::f32, *filler);
                 const Value keep =
                     scores->mask ? convert(scores->mask, element::f32) : literal_like(drop, 0);
-                const Value mask =
+                scores->mask =
                     select(without_repeats(v.input(0)), k ? drop : keep, k ? keep : drop);
-                scores->mask = map(Scalar::Precise, {mask});
                 scores->mask_replaces = true;
                 return scores;
             }

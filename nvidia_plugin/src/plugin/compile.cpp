@@ -6,16 +6,15 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-Precision precision_for(const Config& config, int architecture) {
+Precision precision_for(const Graph& graph, const Config& config, int architecture) {
     const bool has_bf16_and_tf32 = cuda::has_bf16_and_tf32(architecture);
     if (config.precision == element::bf16 && !has_bf16_and_tf32)
         OPENVINO_THROW("INFERENCE_PRECISION_HINT bf16 needs a GPU of compute capability 8.0 or "
                        "later. Use f16.");
     return {config.precision.is_dynamic() && config.strict() ? element::f32 : config.precision,
-            !config.strict() && has_bf16_and_tf32, has_bf16_and_tf32};
+            !config.strict() && has_bf16_and_tf32, has_bf16_and_tf32,
+            config.activations_scale > 0 ? config.activations_scale : graph.activations_scale};
 }
-
-
 
 std::unique_ptr<Program> program_for(const std::shared_ptr<Graph>& graph,
                                      const std::shared_ptr<KernelSet>& kernels,
@@ -23,10 +22,7 @@ std::unique_ptr<Program> program_for(const std::shared_ptr<Graph>& graph,
                                      const std::shared_ptr<Backends>& backends) {
     optimise(*graph, backends->precision);
     auto program = std::make_unique<Program>(graph, backends->precision, kernels, log);
-    std::vector<Task> tasks;
-    for (const Step& step : fuse(*graph))
-        tasks.push_back({step, candidates_for(*program, step, backends)});
-    program->arrange(std::move(tasks));
+    program->arrange(tasks_for(*program, backends));
     for (size_t k = 0; k < graph->segments.size(); ++k)
         if (const auto& flow = graph->segments[k].flow)
             for (const auto& body : flow->bodies)
@@ -39,7 +35,7 @@ std::unique_ptr<Program> program_for(const std::shared_ptr<Graph>& graph,
 std::unique_ptr<Program> assemble(const std::shared_ptr<Graph>& graph, const Config& config,
                                   int architecture) {
     const auto backends =
-        std::make_shared<Backends>(precision_for(config, architecture), config.benchmark);
+        std::make_shared<Backends>(precision_for(*graph, config, architecture), config.benchmark);
     try {
         return program_for(graph, std::make_shared<KernelSet>(architecture),
                            std::make_shared<Log>(config.log_level), backends);

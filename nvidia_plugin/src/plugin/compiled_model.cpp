@@ -18,8 +18,7 @@ CompiledModel::CompiledModel(SavedModel source, const std::shared_ptr<const ov::
 
 std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
     const cuda::MemoryAccount::Scope charged(specializations_.account());
-    const std::shared_ptr<Executable> executable = specializations_.for_inputs(call.inputs);
-    executable->streams.use([&](StreamContext& stream) { stream.infer(call); });
+    const std::shared_ptr<Executable> executable = specializations_.infer(call);
     std::vector<ov::ProfilingInfo> profile;
     if (!config_.profiling)
         return profile;

@@ -36,6 +36,14 @@ struct Given {
                              {"0", false}});
     }
 
+    float real() const {
+        float value = 0;
+        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+        if (error != std::errc() || end != text.data() + text.size() || !(value <= 65536))
+            refuse("a number up to 65536");
+        return value;
+    }
+
     int64_t number(int64_t low, int64_t high) const {
         int64_t value = 0;
         const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -83,6 +91,9 @@ const Setting settings[] = {
      [](const Config& c) -> ov::Any {
          return c.precision.is_static() ? c.precision : element::f32;
      }},
+    {ov::hint::activations_scale_factor.name(),
+     [](Config& c, const Given& v) { c.activations_scale = v.real(); },
+     [](const Config& c) -> ov::Any { return c.activations_scale; }},
     {ov::num_streams.name(),
      [](Config& c, const Given& v) {
          c.requested_streams = v.text == "AUTO" ? -1 : v.number(-1, most_streams);

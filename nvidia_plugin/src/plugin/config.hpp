@@ -18,6 +18,8 @@ struct Config {
     ov::hint::ExecutionMode execution_mode = ov::hint::ExecutionMode::PERFORMANCE;
     /// `dynamic` stands for the model's own types.
     ov::element::Type precision = ov::element::dynamic;
+    /// Unless it is positive, the model's own.
+    float activations_scale = -1;
     /// Below 1, the performance mode decides.
     int32_t requested_streams = -1;
     ov::log::Level log_level = ov::log::Level::WARNING;
@@ -60,6 +62,5 @@ supported_or_unknown(const std::string& name, ov::PropertyMutability settings, c
         throw_unknown_property(name, names);
     return names;
 }
-
 
 } // namespace ov::nvidia_gpu

@@ -175,7 +175,8 @@ public:
             return std::vector<ov::PropertyName>{"CACHING_PROPERTIES", "CACHING_WITH_MMAP"};
         if (name == "CACHING_PROPERTIES")
             return std::vector<ov::PropertyName>{target, ov::hint::execution_mode.name(),
-                                                 ov::hint::inference_precision.name()};
+                                                 ov::hint::inference_precision.name(),
+                                                 ov::hint::activations_scale_factor.name()};
         if (name == target)
             return kernel_target(*device(config));
         return supported_or_unknown(name, ov::PropertyMutability::RW, facts);

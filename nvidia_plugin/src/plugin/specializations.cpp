@@ -6,9 +6,9 @@ namespace ov::nvidia_gpu {
 namespace {
 
 std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const SavedModel& source,
+                                    const Config& config,
                                     const std::shared_ptr<const cuda::Device>& device) {
-    const auto program =
-        cuda::owned_on(device, assemble(graph, source.config, device->architecture));
+    const auto program = cuda::owned_on(device, assemble(graph, config, device->architecture));
     for (const Binary& binary : source.binaries)
         program->kernels->offer(binary);
     const cuda::ContextScope scope(*device);
@@ -22,8 +22,8 @@ std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const S
     return program;
 }
 
-std::string variant_key(const std::map<size_t, FixedInput>& inputs) {
-    std::string key;
+std::string variant_key(const std::map<size_t, FixedInput>& inputs, bool wide) {
+    std::string key = wide ? "f32" : "";
     for (const auto& [position, input] : inputs) {
         const ov::Shape& shape = input.tensor.get_shape();
         key += input.fixed == Fixed::Rank ? std::to_string(shape.size()) + "," : shape.to_string();
@@ -36,6 +36,15 @@ std::string variant_key(const std::map<size_t, FixedInput>& inputs) {
     return key;
 }
 
+bool holds_nan(const Argument& input) {
+    const auto* tensor = std::get_if<ov::Tensor>(&input);
+    if (!tensor || tensor->get_element_type() != element::f32)
+        return false;
+    std::vector<float> numbers(tensor->get_size());
+    copy_densely(*tensor, reinterpret_cast<char*>(numbers.data()));
+    return any_of(numbers, [](float x) { return std::isnan(x); });
+}
+
 RunOptions run_options(const Config& config) {
     // Timing each step takes events between the steps, which a graph would hide.
     return {config.use_graphs && !config.profiling, config.profiling};
@@ -44,9 +53,9 @@ RunOptions run_options(const Config& config) {
 } // namespace
 
 Executable::Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source,
-                       const std::shared_ptr<const cuda::Device>& device)
-    : program(load(graph, source, device)),
-      streams(device, program, run_options(source.config), source.config.streams()) {}
+                       const Config& config, const std::shared_ptr<const cuda::Device>& device)
+    : program(load(graph, source, config, device)),
+      streams(device, program, run_options(config), config.streams()) {}
 
 Specializations::Specializations(SavedModel source, std::shared_ptr<const cuda::Device> device)
     : source_(std::move(source)), device_(std::move(device)),
@@ -61,18 +70,71 @@ Specializations::Specializations(SavedModel source, std::shared_ptr<const cuda::
     const Lowered lowered = lower(*source_.model);
     check_refusals(*source_.model, lowered.refusals);
     needs_ = lowered.needs;
-    compiles_lazily_ = !needs_.empty();
-    if (compiles_lazily_)
+    if (!needs_.empty())
         return;
-    latest_ = variants_.insert("", std::make_shared<Executable>(lowered.graph, source_, device_));
+    latest_ = compile(lowered, {}, false);
     source_.binaries.clear();
     latest_->streams.use([](StreamContext& stream) { stream.warm_up(); });
 }
 
-std::shared_ptr<Executable> Specializations::for_inputs(const std::vector<Argument>& inputs) {
-    if (!compiles_lazily_)
-        return latest_;
+std::shared_ptr<Executable> Specializations::infer(Call& call) {
+    const auto run = [&](std::shared_ptr<Executable> executable) {
+        executable->streams.use([&](StreamContext& stream) { stream.infer(call); });
+        return executable;
+    };
+    try {
+        return run(for_inputs(call.inputs, false));
+    } catch (const Overflow&) {
+        // A NaN that came in looks like an overflow, and is no reason to slow later inferences.
+        if (!call.states && any_of(call.inputs, holds_nan))
+            return run(for_inputs(call.inputs, true));
+    }
+    std::unique_lock lock(mutex_);
+    widen();
+    try {
+        const auto executable = for_inputs(call.inputs, true);
+        lock.unlock();
+        return run(executable);
+    } catch (...) {
+        // If f32 does not fit the GPU, other inputs can still run in f16.
+        if (lock)
+            is_wide_ = false;
+        throw;
+    }
+}
+
+void Specializations::widen() {
+    if (std::exchange(is_wide_, true))
+        return;
+    Log(source_.config.log_level)
+        .warn_once(
+            text("A number in '", source_.model->get_friendly_name(),
+                 "' does not fit f16, so the model runs in f32 from now on. "
+                 "INFERENCE_PRECISION_HINT bf16 has the range of f32 and the speed of f16."));
+    variants_.clear();
+    latest_.reset();
+}
+
+std::shared_ptr<Executable> Specializations::compile(const Lowered& lowered,
+                                                     const std::map<size_t, FixedInput>& fixed,
+                                                     bool wide) {
+    Config config = source_.config;
+    config.precision = wide ? element::f32 : config.precision;
+    try {
+        return variants_.insert(
+            variant_key(fixed, wide),
+            std::make_shared<Executable>(lowered.graph, source_, config, device_));
+    } catch (const Overflow&) {
+        // In the weights.
+        widen();
+        return compile(lower(*source_.model, fixed), fixed, true);
+    }
+}
+
+std::shared_ptr<Executable> Specializations::for_inputs(const std::vector<Argument>& inputs,
+                                                        bool wide) {
     const std::lock_guard lock(mutex_);
+    wide |= is_wide_;
     // Fixing one input may show that another must be fixed too.
     for (;;) {
         std::map<size_t, FixedInput> fixed;
@@ -84,14 +146,12 @@ std::shared_ptr<Executable> Specializations::for_inputs(const std::vector<Argume
                                "it must be in host memory.");
             fixed[position] = {what, *tensor};
         }
-        const std::string key = variant_key(fixed);
-        if (const auto* known = variants_.find(key))
+        if (const auto* known = variants_.find(variant_key(fixed, wide)))
             return latest_ = *known;
         const Lowered lowered = lower(*source_.model, fixed);
         check_refusals(*source_.model, lowered.refusals);
         if (lowered.needs.empty())
-            return latest_ = variants_.insert(
-                       key, std::make_shared<Executable>(lowered.graph, source_, device_));
+            return latest_ = compile(lowered, fixed, wide);
         for (const auto& [position, what] : lowered.needs)
             needs_[position] = what;
         variants_.clear();

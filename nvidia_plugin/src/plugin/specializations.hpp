@@ -10,7 +10,7 @@
 namespace ov::nvidia_gpu {
 
 struct Executable {
-    Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source,
+    Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source, const Config& config,
                const std::shared_ptr<const cuda::Device>& device);
 
     const std::shared_ptr<const Program> program;
@@ -21,7 +21,8 @@ class Specializations {
 public:
     Specializations(SavedModel source, std::shared_ptr<const cuda::Device> device);
 
-    std::shared_ptr<Executable> for_inputs(const std::vector<Argument>& inputs);
+    /// Gives the one that ran. If f16 overflows, that is one in f32, which the model then keeps.
+    std::shared_ptr<Executable> infer(Call& call);
     /// The most recently used, or null if none is compiled yet.
     std::shared_ptr<Executable> latest() const;
     size_t graph_count() const;
@@ -32,13 +33,19 @@ public:
     const cuda::MemoryAccount& account() const { return account_; }
 
 private:
+    std::shared_ptr<Executable> for_inputs(const std::vector<Argument>& inputs, bool wide);
+    std::shared_ptr<Executable> compile(const Lowered& lowered,
+                                        const std::map<size_t, FixedInput>& fixed, bool wide);
+    /// Drops the programs in f16, whose memory the one in f32 may need.
+    void widen();
+
     /// Its binaries are kept only while there may be more to compile.
     SavedModel source_;
     const std::shared_ptr<const cuda::Device> device_;
-    bool compiles_lazily_ = false;
 
     /// Recursive, since compiling may run short of memory and release some.
     mutable std::recursive_mutex mutex_;
+    bool is_wide_ = false;
     std::map<size_t, Fixed> needs_;
     LruCache<std::string, std::shared_ptr<Executable>> variants_{8};
     std::shared_ptr<Executable> latest_;

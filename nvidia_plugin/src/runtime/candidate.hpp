@@ -33,6 +33,8 @@ public:
     virtual bool prepare(Stream&, Log&) { return true; }
     /// Only called where a result of the step has elements.
     virtual std::optional<Work> bind(Binder& binder) const = 0;
+    /// Whether a kernel that checks the range of f16 writes its result.
+    virtual bool reports_overflow() const { return false; }
 
     /// What does the work, as `primitiveType` reports it.
     std::string name;

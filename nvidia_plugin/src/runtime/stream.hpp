@@ -2,10 +2,14 @@
 
 #include <map>
 #include <typeindex>
+#include <utility>
 
 #include "cuda/driver.hpp"
 
 namespace ov::nvidia_gpu {
+
+/// A number did not fit f16. Not an error, as the work is then repeated in f32.
+struct Overflow {};
 
 /// A CUDA stream, with what the steps on it share. One thread uses it at a time.
 class Stream {
@@ -19,10 +23,25 @@ public:
             enqueue();
         } catch (...) {
             cuda::note_if_sticky(CUDA_FUNCTION(cuStreamSynchronize)(get()), "cuStreamSynchronize");
+            // What has overflowed can give any shape, and so any error.
+            check_range();
             throw;
         }
         wait();
+        check_range();
     }
+
+    /// Where kernels report an overflow, which `finish` then throws. It is host memory, so an
+    /// inference that has none neither copies nor waits for it.
+    CUdeviceptr overflow_flag() {
+        if (!flag_.data()) {
+            flag_.reserve(sizeof(uint32_t));
+            std::fill_n(flag_.data(), flag_.size(), 0);
+        }
+        return flag_.address();
+    }
+
+    bool checks_range() const { return flag_.data(); }
 
     /// Grows a buffer that work on this stream may still be using.
     void reserve(cuda::Buffer& buffer, size_t bytes) const {
@@ -40,6 +59,12 @@ public:
     }
 
 private:
+    void check_range() const {
+        if (flag_.data() && std::exchange(*flag_.data(), 0))
+            throw Overflow{};
+    }
+
+    cuda::Buffer flag_{cuda::Buffer::Pinned};
     cuda::Owned<CUstream> stream_ = cuda::make_stream();
     std::map<std::type_index, std::shared_ptr<void>> locals_;
 };

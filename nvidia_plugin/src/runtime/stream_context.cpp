@@ -16,10 +16,17 @@ void copy_out(const Outcome& result, ov::Tensor& tensor) {
         ov::Tensor(tensor.get_element_type(), result.shape, result.staged).copy_to(tensor);
 }
 
+bool overlap(const Argument& input, const DeviceTensor& other) {
+    const auto* own = std::get_if<DeviceTensor>(&input);
+    return own && own->address < other.address + other.bytes &&
+           other.address < own->address + own->bytes;
+}
+
 } // namespace
 
 void StreamContext::infer(Call& call) {
-    const auto to_host = each(call.outputs, [](auto& output) { return std::holds_alternative<ov::Tensor>(output); });
+    const auto to_host =
+        each(call.outputs, [](auto& output) { return std::holds_alternative<ov::Tensor>(output); });
     const std::vector<Outcome>* results = nullptr;
     stream_.finish([&] {
         if (call.order)
@@ -28,8 +35,14 @@ void StreamContext::infer(Call& call) {
                       ? &call.states->run(*program_, execution_, stream_, call.inputs, to_host)
                       : &execution_.run(call.inputs, to_host);
         for (size_t k = 0; k < to_host.size(); ++k)
-            if (const auto* place = std::get_if<DeviceOutput>(&call.outputs[k]))
-                copy_on_device((*place)((*results)[k].shape), (*results)[k], stream_);
+            if (const auto* place = std::get_if<DeviceOutput>(&call.outputs[k])) {
+                const DeviceTensor target{{}, (*place)((*results)[k].shape), (*results)[k].bytes};
+                // An inference that overflows is repeated, and needs its inputs again.
+                if (stream_.checks_range() &&
+                    any_of(call.inputs, [&](auto& input) { return overlap(input, target); }))
+                    stream_.finish([] {});
+                copy_on_device(target.address, (*results)[k], stream_);
+            }
     });
     for (size_t k = 0; k < to_host.size(); ++k)
         if (to_host[k])
@@ -44,7 +57,11 @@ void StreamContext::infer(Call& call) {
 void StreamContext::warm_up() {
     if (program_->graph->symbol_count != 0 || program_->segments.size() != 1)
         return;
-    stream_.finish([&] { execution_.warm_up(); });
+    try {
+        stream_.finish([&] { execution_.warm_up(); });
+    } catch (const Overflow&) {
+        // Its inputs were zeros, and not the user's.
+    }
     graph_count_ = execution_.graph_count();
 }
 

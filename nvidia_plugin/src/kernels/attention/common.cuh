@@ -7,7 +7,7 @@
 struct NoMask {};
 
 template <class T, class MaskElement, int Features, int ValueFeatures, int Causal, int Zero,
-          int Replaces>
+          int Replaces, int Checked>
 struct AttentionConfig {
     using Element = T;
     using Mask = MaskElement;
@@ -16,6 +16,8 @@ struct AttentionConfig {
     static constexpr bool causal = Causal != 0;
     static constexpr bool zero_when_masked = Zero != 0;
     static constexpr bool mask_replaces = Replaces != 0;
+    /// An infinite query or key gives NaN, where a score of -inf would hide its overflow.
+    static constexpr bool checked = Checked != 0;
 };
 
 template <class Config, int BlockQueries> struct AttentionBlock {
@@ -57,6 +59,8 @@ template <class Config, int BlockQueries> struct AttentionBlock {
     DEVICE f32 score(f32 dot, int query, int position) const {
         if (position >= keys || (Config::causal && position > query))
             return -infinity();
+        if (Config::checked)
+            dot = fmaf(dot, 0.f, dot);
         if constexpr (is_same<typename Config::Mask, NoMask>) {
             return dot * args.scale;
         } else {

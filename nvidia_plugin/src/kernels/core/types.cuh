@@ -69,10 +69,26 @@ template <class T, class From> DEVICE T narrow(From x) {
     }
 }
 
-/// For tensors that the model holds in a wider type: a finite number stays finite.
-template <class T> DEVICE T narrow_finite(f32 x) {
-    const f32 limit = is_same<T, f16> ? 65504.f : __uint_as_float(0x7f7f0000);
-    return narrow<T>(fabsf(x) > limit && fabsf(x) < infinity() ? copysignf(limit, x) : x);
+/// bf16 lacks only the last few numbers of f32, such as a mask's, which stay finite.
+DEVICE bf16 narrow_finite(f32 x) {
+    const f32 limit = __uint_as_float(0x7f7f0000);
+    return narrow<bf16>(fabsf(x) > limit && fabsf(x) < infinity() ? copysignf(limit, x) : x);
+}
+
+// For f16 that stands for a wider type. A thread notes what does not fit, and reports it once.
+DEVICE f16 narrow_checked(f32 x, bool& overflowed) {
+    overflowed |= fabsf(x) >= 65520.f && fabsf(x) < infinity();
+    return narrow<f16>(x);
+}
+
+DEVICE f32 checked(f32 x, bool& overflowed) {
+    overflowed |= !(fabsf(x) < infinity());
+    return x;
+}
+
+DEVICE void report_overflow(bool overflowed, u32* flag) {
+    if (overflowed)
+        atomicExch(flag, 1);
 }
 
 /// N neighbouring elements, moved in accesses of up to 16 bytes.

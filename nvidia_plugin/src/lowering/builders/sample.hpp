@@ -5,8 +5,6 @@
 
 namespace ov::nvidia_gpu {
 
-/// In the working type. What is computed from coordinates alone is never stored in 16 bits.
-inline Value as_coordinates(Value x) { return map(Scalar::Precise, {widened(x)}); }
 /// The way back from the working type. Integers round to nearest and saturate.
 Value rounded_to(Value x, Type type);
 

@@ -15,7 +15,7 @@ using Holder = ov::op::util::MultiSubGraphOp;
 /// A body's own input for an outer value. It keeps the extents that are constant.
 Value body_input(Lowerer& inner, Value outer, const Dims& dims) {
     const auto own = [&](const Expr& e) { return e.is_constant() ? e : inner.graph->new_extent(); };
-return inner.graph->add_input(outer.type(), each(dims, own));
+    return inner.graph->add_input(outer.type(), each(dims, own));
 }
 
 /// Constants go into the body itself, where they can be axes or weights.
@@ -29,6 +29,7 @@ Value constant_or(Lowerer& inner, const Op& op, size_t position, Value otherwise
 
 /// A body can only be given more constants by fixing the shapes of what it takes.
 Values lower_apart(Lowerer& inner, const Op& op, const ov::Model& body, const Values& arguments) {
+    inner.floors_shapes = op.lowerer.floors_shapes;
     try {
         return inner.lower_body(body, arguments);
     } catch (const NeedsValue&) {

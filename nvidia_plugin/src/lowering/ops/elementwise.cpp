@@ -3,6 +3,7 @@
 #include <cmath>
 #include <openvino/op/floor.hpp>
 
+#include "lowering/lowerer.hpp"
 #include "lowering/table.hpp"
 
 namespace ov::nvidia_gpu {
@@ -14,11 +15,11 @@ Value rounded(Value x, const Map& op) { return x.type().is_real() ? map(op, {x})
 /// Every front end sets `m_pythondiv`, also where its framework truncates, and the CPU device
 /// ignores it. Where a framework does round down, a Floor follows.
 Values divide(const Op& op) {
-    const auto users = op.node.get_users();
+    const bool floor_follows = all_of(
+        op.node.get_users(), [](const auto& user) { return ov::is_type<ov::op::v0::Floor>(user); });
     const bool floors = !op[0].type().is_real() && op.flag("m_pythondiv") &&
-                        all_of(users, [](const auto& user) {
-                            return ov::is_type<ov::op::v0::Floor>(user);
-                        });
+                        (floor_follows || (op.lowerer.floors_shapes && op.host.elements(op[0]) &&
+                                           op.host.elements(op[1])));
     return Lowering(floors ? Scalar::FloorDivide : Scalar::Divide)(op);
 }
 
@@ -88,7 +89,7 @@ const RowGroup rows({
     {"Add", {1}, Scalar::Add},
     {"Asin", {1}, costly("asin(real($0))")},
     {"Asinh", {4}, costly("asinh(real($0))")},
-    {"Atan", {1}, costly("atan(real($0))")},
+    {"Atan", {1}, Scalar::Atan},
     {"Atanh", {4}, costly("atanh(real($0))")},
     {"BatchNormInference", {1, 5}, batch_norm},
     {"BitwiseAnd", {13}, "$0 & $1"},
@@ -102,7 +103,7 @@ const RowGroup rows({
     {"ConvertPromoteTypes",
      {14},
      [](const Op& op) { return Values{to_output_type(op), convert(op[1], op.output_type(1))}; }},
-    {"Cos", {1}, costly("cos(real($0))")},
+    {"Cos", {1}, periodic("cos(real($0))")},
     {"Cosh", {1}, costly("cosh(real($0))")},
     {"Divide",
      {1},
@@ -151,13 +152,14 @@ const RowGroup rows({
     {"Round",
      {5},
      [](const Op& op) {
-         return rounded(op[0], op.choice("mode") == "half_to_even" ? "rint($0)" : "round($0)");
+         return rounded(op[0],
+                        stepwise(op.choice("mode") == "half_to_even" ? "rint($0)" : "round($0)"));
      }},
     {"Select", {1}, Scalar::Select},
     {"Selu", {1}, with_scalars(costly("$2 * ($0 > 0 ? $0 : $1 * expm1($0))"))},
     {"Sigmoid", {1}, costly("sigmoid(real($0))")},
     {"Sign", {1}, "sign($0)"},
-    {"Sin", {1}, costly("sin(real($0))")},
+    {"Sin", {1}, periodic("sin(real($0))")},
     {"Sinh", {1}, costly("sinh(real($0))")},
     {"SoftPlus", {4}, costly("softplus($0)")},
     {"SoftSign", {9}, "$0 / (1 + fabs($0))"},
@@ -169,7 +171,7 @@ const RowGroup rows({
      [](const Op& op) {
          return with_scalars(costly(op.has(1) ? "$0 * sigmoid($0 * $1)" : "$0 * sigmoid($0)"))(op);
      }},
-    {"Tan", {1}, costly("tan(real($0))")},
+    {"Tan", {1}, periodic("tan(real($0))")},
     {"Tanh", {1}, Scalar::Tanh},
     {"Xor", {1}, Scalar::NotEqual},
 });

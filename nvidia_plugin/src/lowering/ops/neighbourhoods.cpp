@@ -39,8 +39,9 @@ public:
         const Value places = formula(x_.graph(), x_.dims(), flatten(indices(image, 1), image));
         const Value candidates = read(x_, "$1 - 1"),
                     largest = reduce(Reduce::Max, candidates, taps_);
-        const Value matching = map("$0 == $1 || $0 != $0 ? $2 : highest<i64>()",
-                                   {candidates, largest, read(places, "$1 - 1")});
+        const Value matching =
+            map("$0 || $1 != $1 ? $2 : highest<i64>()",
+                {test(Scalar::Equal, {candidates, largest}), candidates, read(places, "$1 - 1")});
         return {finish(largest), convert(finish(reduce(Reduce::Min, matching, taps_)), index_type)};
     }
 

@@ -38,7 +38,7 @@ Value deformable_convolution(const Op& op) {
         const Expr regular = own[1 + k] * window.strides[k] + own[4 + k] * window.dilations[k] -
                              window.pads_begin[k];
         points.push_back(map("$T($0) + $1", {formula(op.graph, varying, regular),
-                                             for_each_tap(as_coordinates(op[1]), 2, k)}));
+                                             for_each_tap(widened(op[1]), 2, k)}));
     }
     const bool fades = op.version() == 8 && op.flag("bilinear_interpolation_pad");
     Value columns = sample(x, dims, {own[0], 0, 0, channel}, {1, 2}, points, {Filter::Linear},

@@ -1,8 +1,8 @@
 #include "plugin/export/saved_model.hpp"
 
+#include <openvino/op/util/framework_node.hpp>
 #include <openvino/pass/serialize.hpp>
 #include <openvino/runtime/core.hpp>
-
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -13,6 +13,9 @@ std::string write_settings(const Config& config) {
     std::ostringstream text;
     text << ov::hint::execution_mode.name() << '=' << config.execution_mode << '\n'
          << ov::hint::inference_precision.name() << '=' << config.precision << '\n';
+    if (config.activations_scale > 0)
+        text << ov::hint::activations_scale_factor.name() << '=' << config.activations_scale
+             << '\n';
     if (config.encryption.encrypt)
         text << encrypted << "=YES\n";
     return text.str();
@@ -89,7 +92,10 @@ SavedModel restore(const Export& exported, const Config& config, const ov::AnyMa
                            ov::cache_encryption_callbacks.name(), ".");
         xml = config.encryption.decrypt(xml);
     }
-    SavedModel saved{ov::Core().read_model(xml, exported.weights), config,
+    // IR cannot name the operations that only front ends make, so they come back as placeholders.
+    ov::Core core;
+    core.add_extension<ov::op::util::FrameworkNode>();
+    SavedModel saved{core.read_model(xml, exported.weights), config,
                      read_kernels(exported.texts.kernels, device)};
     // A cache must not change what compiling would have given.
     if (config.loaded_from_cache)
@@ -97,8 +103,9 @@ SavedModel restore(const Export& exported, const Config& config, const ov::AnyMa
     ov::Any& precision = settings[ov::hint::inference_precision.name()];
     if (precision.as<std::string>() == "bf16" && !cuda::has_bf16_and_tf32(device.architecture))
         precision = "dynamic";
-    for (const char* name : {ov::hint::execution_mode.name(), ov::hint::inference_precision.name()})
-        if (!given.count(name))
+    for (const char* name : {ov::hint::execution_mode.name(), ov::hint::inference_precision.name(),
+                             ov::hint::activations_scale_factor.name()})
+        if (settings.count(name) && !given.count(name))
             saved.config = saved.config.with({{name, settings[name]}});
     return saved;
 }

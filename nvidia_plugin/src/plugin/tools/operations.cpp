@@ -12,6 +12,9 @@ extern "C" __attribute__((visibility("default"))) const char* openvino_nvidia_op
         std::set<ov::NodeTypeInfo> operations;
         for (const auto& [name, opset] : ov::get_available_opsets())
             operations.insert(opset().get_types_info().begin(), opset().get_types_info().end());
+        for (const Row& row : all_rows())
+            if (contains(row.versions, 0))
+                operations.emplace(row.name, "opset0");
         std::string lines;
         for (const ov::NodeTypeInfo& operation : operations) {
             const Row* row = find_row(operation);

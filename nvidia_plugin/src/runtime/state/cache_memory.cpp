@@ -11,8 +11,12 @@ void copy_elements(char* to, Type to_type, const char* from, Type from_type, siz
         std::copy_n(from, count * to_type.size(), to);
         return;
     }
-    for (size_t k = 0; k < count; ++k)
-        write_real(to, to_type, k, real_from_bits(read_element(from, from_type, k)));
+    for (size_t k = 0; k < count; ++k) {
+        const double x = real_from_bits(read_element(from, from_type, k));
+        if (to_type == element::f16 && std::abs(x) > largest_f16 && std::isfinite(x))
+            throw Overflow{};
+        write_real(to, to_type, k, x);
+    }
 }
 
 } // namespace
@@ -68,6 +72,13 @@ CacheView CacheMemory::prepare(const Program& program, const std::vector<Argumen
     for (const Slab& slab : next_.slabs)
         view.addresses.push_back(buffers_[next_.buffer].address() + slab.offset);
     return view;
+}
+
+bool CacheMemory::has_types_of(const Program& program) const {
+    for (size_t k = 0; k < current_.slabs.size(); ++k)
+        if (current_.slabs[k].type != program.storage.of(program.graph->caches.list[k].append))
+            return false;
+    return true;
 }
 
 void CacheMemory::commit() {
@@ -156,6 +167,8 @@ void CacheMemory::upload(const Program& program, const std::vector<ov::Tensor>& 
                            ". Set or reset all of the states.");
     if (contents.length == 0) {
         current_.length = 0;
+        if (!has_types_of(program))
+            current_.slabs.clear();
         return;
     }
     for (size_t k = 0; k < caches.size(); ++k) {

@@ -14,6 +14,8 @@ public:
     /// there stays as it is until `commit`.
     CacheView prepare(const Program& program, const std::vector<Argument>& inputs, Stream& stream);
     void commit();
+    /// False once the model has moved on to a wider program.
+    bool has_types_of(const Program& program) const;
 
     /// Replaces all caches. Any that is null or empty makes them all empty.
     void upload(const Program& program, const std::vector<ov::Tensor>& tensors, Stream& stream);

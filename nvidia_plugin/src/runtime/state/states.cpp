@@ -59,7 +59,7 @@ ov::Tensor States::read(const Variable& variable, Stream& stream) const {
 
 void States::flush_caches(const Program& program, Stream& stream) {
     const std::vector<KvCacheLayout>& caches = program.graph->caches.list;
-    if (!any_of(caches, [&](const KvCacheLayout& cache) {
+    if (caches_.has_types_of(program) && !any_of(caches, [&](const KvCacheLayout& cache) {
             return variables_[cache.variable].pending;
         }))
         return;

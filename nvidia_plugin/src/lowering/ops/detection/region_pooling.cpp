@@ -88,7 +88,8 @@ struct Sensitive : Regions {
         : Regions(op, op.integer("group_size"), op.integer("group_size"), op.integer("output_dim")),
           wide(join({op.integer("spatial_bins_y"), op.integer("spatial_bins_x")}, dims)),
           own(indices(wide)) {
-        op.graph.require_equal(op[0].dim(1), dims[3] * channels_for_each, "the data has {} channels and not {}");
+        op.graph.require_equal(op[0].dim(1), dims[3] * channels_for_each,
+                               "the data has {} channels and not {}");
     }
 
     const Expr& parts(int side) const { return wide[1 - side]; }
@@ -141,7 +142,7 @@ Value bin_offsets(const Op& op, const Dims& dims, int side) {
     const Coordinates own = indices(dims);
     const Coordinates at{own[0], own[3] / (dims[3] / classes) * 2 + side, own[1] * parts / dims[1],
                          own[2] * parts / dims[2]};
-    return view(as_coordinates(offsets), dims, at) * op.real("trans_std");
+    return view(widened(offsets), dims, at) * op.real("trans_std");
 }
 
 Value deformable_psroi_pooling(const Op& op) {

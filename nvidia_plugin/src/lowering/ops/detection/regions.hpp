@@ -9,7 +9,7 @@ namespace ov::nvidia_gpu {
 /// Input k as a table with a row of `width` numbers for each region.
 inline Value region_table(const Op& op, size_t k, int64_t width) {
     op.graph.require_equal(op[k].dim(1), width, "a region has {} numbers and not {}");
-    return as_coordinates(op[k]);
+    return widened(op[k]);
 }
 
 /// Runs a kernel of kernels/ops/regions.cuh over `images` in NCHW, and gives NCHW. `dims` are the

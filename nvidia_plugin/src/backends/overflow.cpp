@@ -1,0 +1,69 @@
+// An infinity that f16 gave a library's result stays non-finite through further products, until one
+// of our kernels reads it and reports it. But a library's activation may turn it into 0.
+#include "backends/backends.hpp"
+#include "ir/strided.hpp"
+#include "passes/epilogues.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+constexpr int threads = 256;
+
+class Searched : public Candidate {
+public:
+    Searched(Program& program, Value result, std::unique_ptr<Candidate> inner)
+        : Candidate(inner->name), inner_(std::move(inner)), result_(result),
+          place_(slice_of(result->op).value_or(BufferSlice{0, 0, 1})) {
+        // The extents of a slice are multiples of 8.
+        while (!divisible(count(result.dims()), width_))
+            width_ /= 2;
+        const bool sliced = bool(slice_of(result->op));
+        const auto packs = [&](const Expr& e) { return sliced ? e.constant_term() / width_ : 1; };
+        kernel_ = &program.kernels->add(
+            {"ops/overflow.cuh", threads, "const f16* tensor, i64 packs, u32* flag",
+             text("    find_overflow<", width_, ", ", packs(result.dim(-1)), ", ",
+                  packs(place_.width), ">(tensor, packs, flag);\n")});
+    }
+
+    bool prepare(Stream& stream, Log& log) override { return inner_->prepare(stream, log); }
+
+    std::optional<Work> bind(Binder& binder) const override {
+        std::optional<Work> work = inner_->bind(binder);
+        const int64_t packs = binder.evaluate(count(result_.dims())) / width_;
+        if (work)
+            work->launches.push_back({KernelLaunch{kernel_, (packs + threads - 1) / threads},
+                                      {reads(result_, binder.evaluate(place_.offset) * 2),
+                                       number(packs), number(binder.stream.overflow_flag())}});
+        return work;
+    }
+
+private:
+    const std::unique_ptr<Candidate> inner_;
+    const Value result_;
+    const BufferSlice place_;
+    int width_ = 8;
+    const Kernel* kernel_;
+};
+
+} // namespace
+
+ValueSet read_by_activating_calls(const Graph& graph, const Storage& storage) {
+    ValueSet found;
+    for (Value v : graph.live()) {
+        if (!v.as<Fusion>())
+            continue;
+        const LibraryPart call(v.input(0), part(v->inputs, 1), storage);
+        for (Value operand : join(v.input(0)->inputs, {call.residual}))
+            for (Value writer : operand&& call.activation ? writers_of(base_of(operand)) : Values())
+                if (storage.may_overflow(writer))
+                    found.insert(writer);
+    }
+    return found;
+}
+
+std::unique_ptr<Candidate> searched_for_overflow(Program& program, Value result,
+                                                 std::unique_ptr<Candidate> candidate) {
+    return std::make_unique<Searched>(program, result, std::move(candidate));
+}
+
+} // namespace ov::nvidia_gpu
