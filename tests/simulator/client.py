@@ -91,10 +91,12 @@ class Cuda(contextlib.ExitStack):
         module = self.create("cuModuleLoadData", "cuModuleUnload", cubin)
         return self.create("cuModuleGetFunction", None, module, b"kernel")
 
-    def launch(self, kernel: c_void_p, blocks: int, threads: int, *arguments: Any) -> None:
+    def launch(
+        self, kernel: c_void_p, blocks: int, threads: int, *arguments: Any, shared: int = 0
+    ) -> None:
         pointers = (c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
         sizes = (blocks, 1, 1, threads, 1, 1)
-        self.call("cuLaunchKernel", kernel, *sizes, 0, self.stream, pointers, None)
+        self.call("cuLaunchKernel", kernel, *sizes, shared, self.stream, pointers, None)
 
     @contextlib.contextmanager
     def capture(self, mode: str = "THREAD_LOCAL") -> Iterator[c_void_p]:

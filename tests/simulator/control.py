@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import dataclasses
+import json
 import os
 import subprocess
 import sys
@@ -56,12 +57,26 @@ class Counters:
         return Counters(**{name: now - vars(earlier)[name] for name, now in vars(self).items()})
 
 
+@dataclasses.dataclass(frozen=True)
+class Profile:
+    """What one launch of a kernel asked of memory."""
+
+    blocks: int
+    threads: int
+    requests: int  # to global memory, each by one instruction of one warp
+    sectors: int  # of 32 bytes, summed over the requests
+    requested_bytes: int  # those of the sectors that the lanes wanted
+    least_bytes: int  # those of all the sectors touched, each counted once
+    bank_conflicts: int  # the turns that shared memory took beyond the fewest
+
+
 class Simulator:
     """The `simulator` fixture."""
 
     def __init__(self) -> None:
         self._library = ctypes.CDLL(f"{os.environ['SIMULATOR_BUILD']}/libstand_ins.so")
         self._library.simulator_counts.restype = ctypes.c_char_p
+        self._library.simulator_take_profiles.restype = ctypes.c_char_p
 
     def counters(self) -> Counters:
         return Counters(**self._counts(of_calls=False))
@@ -89,6 +104,17 @@ class Simulator:
     def wrong_mma(self) -> contextlib.AbstractContextManager[None]:
         """While open, tensor-core instructions read their fragments in a wrong order."""
         return self._switched_on("WRONG_MMA")
+
+    @contextlib.contextmanager
+    def profiled(self) -> Iterator[list[Profile]]:
+        """Once the block ends, the yielded list has an entry for each kernel that ran in it."""
+        profiles: list[Profile] = []
+        try:
+            with self._switched_on("PROFILE"):
+                yield profiles
+        finally:
+            lines = self._library.simulator_take_profiles().splitlines()
+            profiles += [Profile(**json.loads(line)) for line in lines]
 
     @contextlib.contextmanager
     def expect_violation(self, reason: str) -> Iterator[None]:

@@ -3,6 +3,7 @@
 #include "core/call.h"
 
 #include <cstdlib>
+#include <utility>
 
 using namespace sim;
 
@@ -24,6 +25,13 @@ const char* simulator_counts(bool of_calls) {
     lines.clear();
     for (const auto& [name, count] : of_calls ? controls().calls : controls().counters)
         lines += text(name, ' ', count, '\n');
+    return lines.c_str();
+}
+
+const char* simulator_take_profiles() {
+    const std::lock_guard lock(global_lock());
+    thread_local std::string lines;
+    lines = std::exchange(controls().profiles, {});
     return lines.c_str();
 }
 

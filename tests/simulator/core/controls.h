@@ -23,6 +23,8 @@ struct Controls {
     std::map<std::string, int64_t> calls;
     std::map<std::string, PlannedFailure> planned_failures;
     std::map<std::string, bool> switches;
+    // A line of JSON for each launch that has run with the switch PROFILE.
+    std::string profiles;
 };
 
 inline Controls& controls() { return immortal<Controls>(); }

@@ -11,8 +11,23 @@ namespace {
 
 char* pointer(CUdeviceptr address) { return reinterpret_cast<char*>(address); }
 
+// The client's own memory that it has pinned: the size of each range, by its start.
+auto& registered() { return immortal<std::map<const char*, size_t>>(); }
+
+bool is_registered(const void* host, size_t bytes) {
+    const char* const start = static_cast<const char*>(host);
+    auto range = registered().lower_bound(start + bytes);
+    if (range == registered().begin() || (--range, range->first + range->second <= start))
+        return false;
+    require(range->first <= start && start + bytes <= range->first + range->second,
+            CUDA_ERROR_INVALID_VALUE, "the range is registered only in part");
+    return true;
+}
+
 bool is_pinned(const void* host, size_t bytes) {
     require(host, CUDA_ERROR_INVALID_VALUE, "the host pointer is null");
+    if (is_registered(host, bytes))
+        return true;
     const Allocation* allocation = find_allocation(host);
     if (allocation &&
         (allocation->kind != Allocation::Kind::pinned || !allocation->holds(host, bytes)))
@@ -33,7 +48,10 @@ void transfer(void* target, const void* source, size_t bytes) {
 }
 
 void submit_copy(Stream& stream, void* target, const void* source, size_t bytes) {
-    stream.submit({"a copy", [=] { transfer(touch(target, bytes), touch(source, bytes), bytes); }});
+    const auto open = [=](auto* side) {
+        return is_registered(side, bytes) ? side : touch(side, bytes);
+    };
+    stream.submit({"a copy", [=] { transfer(open(target), open(source), bytes); }});
 }
 
 } // namespace
@@ -70,6 +88,32 @@ CUresult cuMemFreeHost(void* address) {
         require_no_capture_forbids();
         if (address)
             release(Allocation::Kind::pinned, address);
+    });
+}
+
+CUresult cuMemHostRegister(void* address, size_t bytes, unsigned flags) {
+    const auto body = [&] {
+        current_context();
+        require_no_capture_forbids();
+        require(address && bytes > 0 && flags <= CU_MEMHOSTREGISTER_PORTABLE,
+                CUDA_ERROR_INVALID_VALUE, "the range is empty, or the flags are not simulated");
+        require(!is_pinned(address, bytes), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED,
+                "the range is pinned already");
+        registered()[static_cast<char*>(address)] = bytes;
+        counter("live_pinned_bytes") += bytes;
+        ++counter("pinned_allocations");
+    };
+    return driver_call("cuMemHostRegister", body, CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+CUresult cuMemHostUnregister(void* address) {
+    return driver_call("cuMemHostUnregister", [&] {
+        current_context();
+        require_no_capture_forbids();
+        const auto range = registered().extract(static_cast<char*>(address));
+        require(!range.empty(), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, address,
+                " is not the start of a registered range");
+        counter("live_pinned_bytes") -= range.mapped();
     });
 }
 

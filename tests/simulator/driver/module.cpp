@@ -19,6 +19,15 @@ struct Function {
     CUmodule module;
     ptx::Kernel kernel;
     std::string name;
+    // Without opting in, a block has 48 kB with its static arrays.
+    int64_t most_dynamic_bytes = (48 << 10) - static_bytes();
+
+    int64_t static_bytes() const {
+        int64_t total = 0;
+        for (const ptx::Range& variable : kernel.shared_variables)
+            total += variable.bytes;
+        return total;
+    }
 };
 
 using Modules = Handles<Module, CUDA_ERROR_INVALID_HANDLE>;
@@ -106,6 +115,20 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
     });
 }
 
+CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
+    return driver_call("cuFuncSetAttribute", [&] {
+        require(functions().count(handle), CUDA_ERROR_INVALID_HANDLE,
+                "the function is null, or its module has been unloaded");
+        Function& function = functions().at(handle);
+        require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                CUDA_ERROR_INVALID_VALUE, "attribute ", attribute, " is not simulated");
+        require(value >= 0 && value + function.static_bytes() <= card().shared_bytes_opt_in,
+                CUDA_ERROR_INVALID_VALUE, "a block cannot have ", value,
+                " bytes of dynamic shared memory");
+        function.most_dynamic_bytes = value;
+    });
+}
+
 CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream_handle, void** arguments, void** extra) {
@@ -115,14 +138,15 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                 "the function is null, or its module has been unloaded");
         const Function& function = functions().at(handle);
         require_owner(Modules::get(function.module).context, "the function");
-        require(shared_bytes == 0 && !extra, CUDA_ERROR_NOT_SUPPORTED,
-                "dynamic shared memory and `extra` are not simulated");
+        require(!extra, CUDA_ERROR_NOT_SUPPORTED, "`extra` is not simulated");
+        require(shared_bytes <= function.most_dynamic_bytes, CUDA_ERROR_INVALID_VALUE,
+                function.name, " has not opted in to ", shared_bytes, " bytes of shared memory");
         const ptx::Index grid{grid_x, grid_y, grid_z}, block{block_x, block_y, block_z};
         require_launch_limits(function, grid, block);
         const auto run = [=, copies = copy_arguments(function, arguments)] {
             if (!functions().count(handle))
                 device_fault(CUDA_ERROR_ILLEGAL_INSTRUCTION, "its module has been unloaded");
-            ptx::launch(functions().at(handle).kernel, grid, block, copies);
+            ptx::launch(functions().at(handle).kernel, {grid, block, shared_bytes}, copies);
         };
         stream.submit({"kernel " + function.name, run}, "kernel_launches");
     });

@@ -15,9 +15,7 @@ constexpr std::pair<const char*, Space> spaces[] = {
 
 char* locate(Warp& warp, const Instruction& instruction, size_t operand, unsigned lane, Space space,
              unsigned bytes, Access access) {
-    const Operand base = instruction.operands[operand];
-    const u64 address = base.is_wide ? warp.get<u64>(base, lane) + instruction.offset
-                                     : u32(warp.get<u32>(base, lane) + instruction.offset);
+    const u64 address = warp.address(instruction.operands[operand], lane, instruction.offset);
     return warp.memory->locate(space, address, bytes, access, warp, lane);
 }
 

@@ -1,4 +1,5 @@
-// mma.sync with f32 sums. The layouts are those of "Matrix Fragments for mma.m16n8k16" and
+// ldmatrix, and mma.sync with f32 sums. The layouts are those of "Matrix Fragments for
+// mma.m16n8k16" and
 // "... mma.m16n8k8" in the manual. There, groupID = lane / 4 and t = threadID_in_group = lane % 4.
 //
 //   16 bits  a_i: row groupID + 8 * (i / 2 % 2), column 2 * t + i % 2 + 8 * (i / 4)
@@ -8,6 +9,9 @@
 //   both     c_i: row groupID + 8 * (i / 2), column 2 * t + i % 2
 #include "core/controls.h"
 #include "instructions/table.h"
+#include "ptx/memory.h"
+
+#include <cstring>
 
 namespace ptx {
 namespace {
@@ -49,6 +53,31 @@ void multiply(Warp& warp, const Instruction& instruction) {
     }
 }
 
+// Lanes 8m to 8m + 7 give the addresses of the rows of matrix m, which has 8 by 8 elements of 16
+// bits. A lane gets the columns 2t and 2t + 1 of row groupID, of the matrix or of its transpose.
+Semantics load_matrices(unsigned count, bool transposed) {
+    const auto run = [=](Warp& warp, const Instruction& instruction) {
+        if (warp.active != all_lanes)
+            throw Fault{CUDA_ERROR_LAUNCH_FAILED, "ldmatrix in a warp of fewer than 32 threads", 0};
+        u16 rows[warp_size][8];
+        for (unsigned lane = 0; lane < 8 * count; ++lane) {
+            const u64 address = warp.address(instruction.operands[count], lane, instruction.offset);
+            std::memcpy(rows[lane],
+                        warp.memory->locate(Space::shared, address, 16, Access::read, warp, lane),
+                        16);
+        }
+        for (unsigned m = 0; m < count; ++m)
+            warp.assign(instruction.operands[m], [&](unsigned lane) {
+                const auto element = [&](unsigned column) -> u32 {
+                    return transposed ? rows[8 * m + column][lane / 4]
+                                      : rows[8 * m + lane / 4][column];
+                };
+                return element(lane % 4 * 2) | element(lane % 4 * 2 + 1) << 16;
+            });
+    };
+    return {run, count + 1, Semantics::whole_warp};
+}
+
 } // namespace
 
 void add_matrix_products(Table& table) {
@@ -59,6 +88,10 @@ void add_matrix_products(Table& table) {
     define(".m16n8k16", ".f16", multiply<u16, sim::f16_to_f32>);
     define(".m16n8k16", ".bf16", multiply<u16, sim::bf16_to_f32>);
     define(".m16n8k8", ".tf32", multiply<u32, tf32_to_f32>);
+    for (const unsigned count : {1, 2, 4})
+        for (const bool transposed : {false, true})
+            table["ldmatrix.sync.aligned.m8n8.x" + std::to_string(count) +
+                  (transposed ? ".trans" : "") + ".shared.b16"] = load_matrices(count, transposed);
 }
 
 } // namespace ptx

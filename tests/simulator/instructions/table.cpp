@@ -22,9 +22,10 @@ Semantics in_mode(unsigned mode, const Semantics& semantics) {
 const Semantics& semantics_of(const std::string& spelling) {
     static const Table& table = *[] {
         Table* all = new Table;
-        for (const auto add : {add_integer_arithmetic, add_bit_operations, add_real_arithmetic,
-                               add_comparisons, add_conversions, add_memory_accesses,
-                               add_synchronization, add_matrix_products, add_printf})
+        for (const auto add :
+             {add_integer_arithmetic, add_bit_operations, add_real_arithmetic, add_comparisons,
+              add_conversions, add_memory_accesses, add_synchronization, add_asynchronous_copies,
+              add_matrix_products, add_printf})
             add(*all);
         return all;
     }();

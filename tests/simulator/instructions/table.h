@@ -20,6 +20,7 @@ void add_real_arithmetic(Table& table);
 void add_comparisons(Table& table);
 void add_conversions(Table& table);
 void add_memory_accesses(Table& table);
+void add_asynchronous_copies(Table& table);
 void add_synchronization(Table& table);
 void add_matrix_products(Table& table);
 void add_printf(Table& table);

@@ -121,9 +121,14 @@ private:
         add_body(found->second, parameters);
     }
 
-    // The table's name for the statement, which says more than PTX does of two instructions.
+    // The table's name for the statement, which says more than PTX does of some instructions.
     std::string spelling(const Statement& statement) {
         std::string name = statement.name;
+        if (name.rfind("cp.async.c", 0) == 0 && statement.arguments.size() > 2) {
+            if (statement.arguments[0].offset != 0 || statement.arguments[1].offset != 0)
+                throw Refusal("cp.async with an offset is not simulated");
+            return text(name, " of ", statement.arguments.size());
+        }
         for (size_t k = 0; k < statement.arguments.size(); ++k) {
             const Argument& argument = statement.arguments[k];
             if (argument.kind == Argument::list && name.rfind("mov.", 0) == 0)
@@ -217,6 +222,8 @@ private:
 
     // A function's variable is the same one wherever the function is inlined.
     u64 shared_address(const Variable& variable) {
+        if (variable.elements == 0)
+            return dynamic_shared_address;
         const auto [entry, is_new] = shared_addresses_.try_emplace(&variable);
         if (is_new) {
             const auto& placed = kernel.shared_variables;

@@ -36,6 +36,9 @@ constexpr u64 window(Space space) { return static_cast<u64>(space) << window_shi
 
 constexpr u64 page_bytes = 4096;
 
+// Past the static arrays and their gaps, and aligned to no more than 16 bytes.
+constexpr u64 dynamic_shared_address = 128 * page_bytes + 16;
+
 struct Range {
     u64 address, bytes;
 };

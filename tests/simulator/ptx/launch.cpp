@@ -60,25 +60,30 @@ struct RunningWarp : Warp {
 
 class Launch {
 public:
-    Launch(const Kernel& kernel, Index grid, Index block, const std::string& parameters,
+    Launch(const Kernel& kernel, const Configuration& configuration, const std::string& parameters,
            std::minstd_rand& random)
-        : kernel_(kernel), grid_(grid), block_(block), memory_(kernel, parameters),
-          warps_((block.volume() + warp_size - 1) / warp_size) {
+        : kernel_(kernel), grid_(configuration.grid), block_(configuration.block),
+          memory_(kernel, parameters, configuration.dynamic_shared_bytes),
+          warps_((block_.volume() + warp_size - 1) / warp_size) {
         for (size_t k = 0; k < warps_.size(); ++k) {
             RunningWarp& warp = warps_[k];
             warp.first_thread = k * warp_size;
-            warp.present =
-                all_lanes >> (warp_size - std::min<u64>(block.volume() - k * warp_size, warp_size));
+            warp.present = all_lanes >>
+                           (warp_size - std::min<u64>(block_.volume() - k * warp_size, warp_size));
             warp.memory = &memory_;
             for (unsigned lane = 0; lane < warp_size; ++lane) {
-                const Index index = unflatten(warp.first_thread + lane, block);
+                const Index index = unflatten(warp.first_thread + lane, block_);
                 warp.thread_indices[0][lane] = index.x;
                 warp.thread_indices[1][lane] = index.y;
                 warp.thread_indices[2][lane] = index.z;
             }
         }
         std::shuffle(warps_.begin(), warps_.end(), random);
+        if (sim::switched_on("PROFILE"))
+            memory_.profile.emplace();
     }
+
+    const std::optional<Profile>& profile() const { return memory_.profile; }
 
     void run_block(Index index) {
         block_index_ = index;
@@ -119,6 +124,7 @@ private:
         std::copy(warp.thread_indices.begin(), warp.thread_indices.end(), warp.planes + tid);
         fill(warp.planes + ctaid, block_index_);
         warp.time = time;
+        warp.copies.clear();
         warp.groups = {{0, warp.present}};
     }
 
@@ -155,6 +161,8 @@ private:
                 if (semantics.flow == Semantics::next ||
                     (semantics.flow == Semantics::whole_warp && warp.active == warp.present)) {
                     semantics.run(warp, instruction);
+                    if (memory_.profile)
+                        memory_.profile->end_instruction();
                     continue;
                 }
                 if (warp.active != group.lanes)
@@ -221,12 +229,14 @@ private:
 
 } // namespace
 
-void launch(const Kernel& kernel, Index grid, Index block, const std::string& parameters) {
+void launch(const Kernel& kernel, const Configuration& configuration,
+            const std::string& parameters) {
+    const Index grid = configuration.grid;
     // The order changes from launch to launch, as a GPU's does.
     static std::minstd_rand random(sim::setting("SEED", 0) + 1);
     // The host program may have chosen to flush subnormals.
     const FloatMode mode(FloatMode::nearest);
-    Launch launch(kernel, grid, block, parameters, random);
+    Launch launch(kernel, configuration, parameters, random);
 
     // A stride that is coprime to the count visits every block once.
     const u64 blocks = grid.volume();
@@ -235,6 +245,10 @@ void launch(const Kernel& kernel, Index grid, Index block, const std::string& pa
         ++stride;
     for (u64 done = 0; done < blocks; ++done, flat = (flat + stride) % blocks)
         launch.run_block(unflatten(flat, grid));
+    if (launch.profile())
+        sim::controls().profiles +=
+            text(R"({"blocks":)", blocks, R"(,"threads":)", configuration.block.volume(), ',',
+                 *launch.profile(), "}\n");
 }
 
 } // namespace ptx

@@ -18,7 +18,13 @@ inline std::ostream& operator<<(std::ostream& out, Index index) {
     return out << '(' << index.x << ", " << index.y << ", " << index.z << ')';
 }
 
+struct Configuration {
+    Index grid, block;
+    size_t dynamic_shared_bytes;
+};
+
 // `parameters` are laid out as `kernel.parameters` says. A thread's fault is a `device_fault`.
-void launch(const Kernel& kernel, Index grid, Index block, const std::string& parameters);
+void launch(const Kernel& kernel, const Configuration& configuration,
+            const std::string& parameters);
 
 } // namespace ptx

@@ -9,12 +9,15 @@ using sim::text;
 
 namespace ptx {
 
-Memory::Memory(const Kernel& kernel, std::string parameters)
+Memory::Memory(const Kernel& kernel, std::string parameters, size_t dynamic_bytes)
     : local_bytes_(kernel.local_bytes), parameters_(std::move(parameters)),
       constants_(kernel.constant_memory) {
-    for (const auto& [address, bytes] : kernel.shared_variables) {
-        shared_.resize(address + bytes);
-        shared_pages_.resize((address + bytes - 1) / page_bytes + 1);
+    std::vector<Range> ranges = kernel.shared_variables;
+    if (dynamic_bytes != 0)
+        ranges.push_back({dynamic_shared_address, dynamic_bytes});
+    for (const auto& [address, bytes] : ranges) {
+        shared_.resize(std::max(shared_.size(), address + bytes));
+        shared_pages_.resize((shared_.size() - 1) / page_bytes + 1);
         for (u64 start = address / page_bytes * page_bytes; start < address + bytes;
              start += page_bytes) {
             Page& page = shared_pages_[start / page_bytes];

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "ptx/kernel.h"
+#include "ptx/profile.h"
 #include "ptx/races.h"
 
+#include <optional>
 #include <unordered_map>
 
 namespace ptx {
 
 class Memory {
 public:
-    Memory(const Kernel& kernel, std::string parameters);
+    Memory(const Kernel& kernel, std::string parameters, size_t dynamic_bytes);
 
     // Where the host keeps what a lane accesses. `bytes` is a power of two.
     char* locate(Space space, u64 address, unsigned bytes, Access access, const Warp& warp,
@@ -21,6 +23,8 @@ public:
             space = resolve(space, address, lane);
         if (space != Space::global && space != Space::shared)
             return locate_untracked(space, address, bytes, access, warp, lane);
+        if (profile && access != Access::landing)
+            profile->add(space, address, bytes, lane);
         Page& page =
             space == Space::global ? global_page(address, bytes, lane) : shared_page(address, lane);
         const unsigned offset = address % page_bytes;
@@ -38,6 +42,7 @@ public:
     void forget_if_large();
 
     Races races;
+    std::optional<Profile> profile;
 
 private:
     struct Page {

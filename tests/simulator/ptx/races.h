@@ -7,7 +7,8 @@
 
 namespace ptx {
 
-enum class Access { read, invariant_read, write, atomic };
+// An asynchronous copy is a `promise` when it starts, and a `landing` when it is waited for.
+enum class Access { read, invariant_read, write, atomic, promise, landing };
 
 // The latest access, which stands for all those that are not ordered before it too.
 struct Stamp {
@@ -34,7 +35,7 @@ public:
     void record(Cell& cell, Access access, bool is_shared, const Warp& warp, unsigned lane) const {
         const bool reads = access == Access::read || access == Access::invariant_read;
         if (is_shared && cell.write.time < block_start_) {
-            if (access != Access::write)
+            if (reads || access == Access::atomic)
                 fail("a read of shared memory that the block has not written", lane);
             cell = {};
         }
@@ -46,6 +47,10 @@ public:
         if (!reads && !is_ordered(cell.read, warp, lane))
             fail_race(reads, "read", cell.read, is_shared, lane);
 
+        if (access == Access::promise) {
+            cell = {};
+            return;
+        }
         Stamp& stamp = reads ? cell.read : cell.write;
         const bool is_special =
             reads ? access == Access::invariant_read || stamp.is_special : access == Access::atomic;

@@ -164,10 +164,7 @@ private:
             tokens_.expect(">");
         }
         if (tokens_.take_if("[")) {
-            if (tokens_.peek() == "]")
-                throw Refusal("dynamic shared memory, as in " + variable.name +
-                              ", is not simulated");
-            variable.elements = number();
+            variable.elements = tokens_.peek() == "]" ? 0 : number();
             tokens_.expect("]");
         }
         if (tokens_.take_if("=")) {

@@ -20,6 +20,7 @@ struct Variable {
     std::string name;
     unsigned element_bytes = 0;
     unsigned alignment = 0;
+    // 0 for dynamic shared memory.
     size_t elements = 1;
     std::vector<uint64_t> initial;
 

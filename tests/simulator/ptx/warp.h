@@ -8,6 +8,7 @@
 #include <cuda.h>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 namespace ptx {
 
@@ -70,6 +71,14 @@ template <class Visit> void for_each_lane(LaneMask lanes, const Visit& visit) {
 
 class Memory;
 
+struct PendingCopy {
+    u64 target;
+    unsigned bytes, lane;
+    // How many groups its lane had committed before it.
+    u32 group;
+    char data[16];
+};
+
 struct Warp {
     Plane* planes = nullptr;
     // The lanes that the block has, and those that run the present instruction.
@@ -80,6 +89,12 @@ struct Warp {
     // The lanes' local memory, one after the other.
     char* local = nullptr;
     Memory* memory = nullptr;
+    std::vector<PendingCopy> copies;
+    Plane committed{};
+
+    u64 address(Operand base, unsigned lane, s64 offset = 0) const {
+        return base.is_wide ? get<u64>(base, lane) + offset : u32(get<u32>(base, lane) + offset);
+    }
 
     template <class T> T get(Operand operand, unsigned lane) const {
         return read_lane<T>(planes + operand.plane, lane);

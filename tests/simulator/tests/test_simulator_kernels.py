@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from simulator.client import CallError, offset
+from simulator.control import Profile
 
 KERNEL = 'extern "C" __global__ void k(float* p) { %s }'
 THREAD = "const long long i = 1ll * blockIdx.x * blockDim.x + threadIdx.x;"
@@ -285,3 +286,64 @@ def test_a_program_is_compiled_once_and_then_taken_from_the_cache(cuda):
 def test_a_cubin_runs_only_on_its_architecture(cuda, simulator):
     with simulator.expect_violation("sm_100"), pytest.raises(CallError, match="NO_BINARY"):
         cuda.create("cuModuleLoadData", None, cuda.compile(KERNEL % "", 100))
+
+
+STAGED = """
+    extern __shared__ __align__(16) int staged[];
+    const unsigned t = threadIdx.x, own = __cvta_generic_to_shared(staged + 4 * t);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :: "r"(own), "l"(in + 4 * t), "r"(t == 1 ? 0 : 16) : "memory");
+    asm volatile("cp.async.commit_group;" ::: "memory");
+"""
+
+
+def run_staged(cuda, body, shared=512):
+    numbers, out = cuda.upload(np.arange(128, dtype=np.int32)), cuda.allocate(128)
+    kernel = cuda.kernel("const int* in, int* out", STAGED + body)
+    cuda.launch(kernel, 1, 32, numbers, out, shared=shared)
+    return cuda.download(out, 32, np.int32)
+
+
+def wait_for_groups(left):
+    return f'asm volatile("cp.async.wait_group {left};" ::: "memory"); __syncthreads();'
+
+
+def test_an_asynchronous_copy_lands_only_at_its_wait(cuda, simulator):
+    expected = np.where(np.arange(32) // 4 == 1, 0, np.arange(32))
+    read = "out[t] = staged[t];"
+    np.testing.assert_array_equal(run_staged(cuda, wait_for_groups(0) + read), expected)
+    with simulator.expect_violation("has not written"), pytest.raises(CallError):
+        run_staged(cuda, wait_for_groups(1) + read)
+
+
+def test_dynamic_shared_memory_ends_where_the_launch_says(cuda, simulator):
+    with simulator.expect_violation("past an array"), pytest.raises(CallError):
+        run_staged(cuda, wait_for_groups(0), shared=496)
+    with simulator.expect_violation("has not opted in"), pytest.raises(CallError):
+        run_staged(cuda, wait_for_groups(0), shared=49 << 10)
+
+
+def test_ldmatrix_gives_each_lane_a_word_of_a_row(cuda):
+    body = """
+        int a, b;
+        asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                     : "=r"(a), "=r"(b) : "r"(own + 256 - t / 16 * 256) : "memory");
+        out[t] = a * 1000 + b;"""
+    words = 64 + np.arange(32)
+    np.testing.assert_array_equal(
+        run_staged(cuda, wait_for_groups(0) + body), words * 1000 + words + 32
+    )
+
+
+@pytest.mark.parametrize(("stride", "sectors", "conflicts"), [(1, 4, 0), (8, 32, 14)])
+def test_the_profile_counts_sectors_and_bank_conflicts(cuda, simulator, stride, sectors, conflicts):
+    body = f"""
+        __shared__ int s[256];
+        s[threadIdx.x * {stride}] = threadIdx.x;
+        __syncthreads();
+        out[threadIdx.x * {stride}] = s[(threadIdx.x ^ 1) * {stride}];"""
+    out = cuda.allocate(1024)
+    with simulator.profiled() as profiles:
+        cuda.launch(cuda.kernel("int* out", body), 1, 32, out)
+        cuda.download(out, 1, np.int32)
+    assert profiles == [Profile(1, 32, 1, sectors, 128, sectors * 32, conflicts)]
