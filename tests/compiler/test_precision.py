@@ -299,6 +299,14 @@ def test_logsumexp_of_infinite_rows(dynamic):
     check(model, [x], torch.logsumexp(torch.from_numpy(x), 1).numpy(), dynamic=dynamic)
 
 
+def test_logsumexp_of_integers():
+    def model(x):
+        peak = ops.reduce_max(x, [1], True)
+        return peak + ops.log(ops.reduce_sum(ops.exp(x - peak), [1], True))
+
+    check(model, [np.int64([[3, 90], [7, -50]])], np.int64([[90], [7]]))
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_a_spelled_out_atan2_is_zero_at_the_origin_and_atan_of_a_quotient_is_not(dynamic):
     def model(y, x):

@@ -3,6 +3,8 @@
 import os
 
 import numpy as np
+import openvino as ov
+import openvino.opset16 as ops
 import pytest
 
 from support import F16, STRICT, assert_close, compile_on_gpu
@@ -27,6 +29,15 @@ def test_f16(seed):
     compiled = compile_on_gpu(model, F16)
     for inputs, expected in cases:
         assert_close(compiled(inputs).to_tuple(), expected, 3e-2)
+
+
+def test_a_slice_whose_extent_openvino_infers_wrongly():
+    x = ops.parameter([-1], np.float32)
+    model = ov.Model([ops.relu(ops.slice(x, [-2], [1], [1], [0]))], [x])
+    request = compile_on_gpu(model).create_infer_request()
+    for length in (2, 2, 5, 1):
+        data = np.arange(1, length + 1, dtype=np.float32)
+        np.testing.assert_array_equal(request.infer([data])[0], data[-2:1])
 
 
 @pytest.mark.parametrize("seed", SEEDS)

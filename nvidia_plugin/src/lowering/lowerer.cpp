@@ -128,8 +128,15 @@ Value Lowerer::with_declared_extents(Value v, const ov::Output<ov::Node>& output
     OPENVINO_ASSERT(v.type() == value_type(output.get_element_type()) &&
                     declared.rank().compatible(v.rank()));
     Dims dims = v.dims();
+    const std::string operation = output.get_node()->get_type_name();
     for (size_t k = 0; declared.rank().is_static() && k < dims.size(); ++k)
         if (declared[k].is_static()) {
+            // OpenVINO slices only the two ends of a dynamic extent's range.
+            if (!dims[k].is_constant() && (operation == "Slice" || operation == "StridedSlice") &&
+                declared[k].get_length() <= 1)
+                doubts_declared_extents_ = true;
+            if (doubts_declared_extents_ && !dims[k].is_constant())
+                continue;
             dims[k] = declared[k].get_length();
             graph->require_equal(v.dim(k), dims[k], "an extent is {} where the model has {}");
         }

@@ -58,6 +58,7 @@ private:
     Value value(const ov::Output<ov::Node>& source, Known& known);
     Value with_declared_extents(Value v, const ov::Output<ov::Node>& output);
 
+    bool doubts_declared_extents_ = false;
     HostValues host_with_inputs_{true};
     ValueMap<std::vector<Expr>> measured_;
 };

@@ -48,7 +48,7 @@ void recognise_functions(Graph& graph) {
             return with_inputs(
                 old, {inputs[0].as<View>() ? with_inputs(inputs[0], {quotient}) : quotient});
         }
-        for (size_t k = 0; k < 2 && old.is_map(Scalar::Add); ++k)
+        for (size_t k = 0; k < 2 && old.is_map(Scalar::Add) && old.type().is_real(); ++k)
             if (is_peak_of_logsumexp(old, k))
                 return map("isinf($0) ? $0 : $0 + $1", {inputs[k], inputs[1 - k]});
         return {};

@@ -58,6 +58,7 @@ void InferRequest::infer() {
         // OpenVINO has called `check_tensors` by now.
         Call call = prepare_call();
         profile_ = ours(model_).infer(call);
+        given_shapes_ = each(outputs_, [](const ov::Tensor& tensor) { return tensor.get_shape(); });
     });
 }
 
@@ -136,7 +137,8 @@ void InferRequest::check_tensors() const {
     for (size_t k = 0; k < inputs_.size(); ++k)
         check_tensor(get_inputs()[k], inputs_[k], true);
     for (size_t k = 0; k < outputs_.size(); ++k)
-        check_tensor(get_outputs()[k], outputs_[k], false);
+        if (given_shapes_.empty() || outputs_[k].get_shape() != given_shapes_[k])
+            check_tensor(get_outputs()[k], outputs_[k], false);
 }
 
 InferRequest::Slot InferRequest::find(const Port& port) const {
@@ -148,7 +150,7 @@ InferRequest::Slot InferRequest::find(const Port& port) const {
     };
     const auto shared_name = [&](const Port& own) {
         return any_of(port.get_names(),
-                           [&](const std::string& name) { return own.get_names().count(name); });
+                      [&](const std::string& name) { return own.get_names().count(name); });
     };
     const bool is_input = ov::op::util::is_parameter(port.get_node());
     const std::vector<Port>& ports = is_input ? get_inputs() : get_outputs();

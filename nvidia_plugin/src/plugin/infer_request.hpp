@@ -47,6 +47,8 @@ private:
     const std::shared_ptr<const ov::ICompiledModel> model_;
     std::vector<ov::Tensor> inputs_;
     std::vector<ov::Tensor> outputs_;
+    /// Those of the last results, which are right even where the model declares others.
+    std::vector<ov::Shape> given_shapes_;
     RequestStates states_;
     /// By input position. The input's tensor is then the batch's whole.
     std::map<size_t, Batch> batches_;
