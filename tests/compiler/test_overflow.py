@@ -135,7 +135,7 @@ def test_a_nan_that_comes_in_hides_no_overflow_and_slows_no_later_inference():
     assert "f16" in precisions(compiled)
 
 
-@pytest.mark.parametrize("features", [16, 136])
+@pytest.mark.parametrize("features", [16, 136, 264])
 @pytest.mark.parametrize("constant", [False, True])
 def test_a_mask_is_no_overflow(constant, features, capfd):
     hidden = np.triu(np.ones((80, 80), np.float32), 1)

@@ -27,7 +27,18 @@ def reference(*arrays, **options):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize(
-    "sizes", [(70, 131, 64, 64), (1, 300, 64, 64), (3, 9, 40, 24), (17, 5, 128, 128), (9, 9, 7, 5)]
+    "sizes",
+    [
+        (70, 131, 64, 64),
+        (1, 300, 64, 64),
+        (3, 9, 40, 24),
+        (17, 5, 128, 128),
+        (9, 9, 7, 5),
+        (33, 70, 256, 256),
+        (2, 40, 256, 192),
+        (2, 1100, 32, 32),
+        (5, 9, 264, 8),
+    ],
 )
 def test_sizes_with_a_mask(sizes, mode):
     arrays = [*operands(*sizes), random(2, 1, sizes[0], sizes[1], seed=3)]
@@ -55,7 +66,7 @@ def test_causal(queries, keys, mode):
     )
 
 
-@pytest.mark.parametrize(("queries", "features"), [(20, 32), (2, 32), (20, 160)])
+@pytest.mark.parametrize(("queries", "features"), [(20, 32), (2, 32), (20, 160), (20, 264)])
 @pytest.mark.parametrize("mode", ["strict", "f16"])
 def test_a_query_with_every_key_masked_gives_zeros(queries, features, mode):
     mask = random(queries, 80) > 0
@@ -152,3 +163,42 @@ def test_tensor_cores_that_disagree_with_the_plain_kernel_are_not_used(simulator
         )
     assert implementation(compiled) == "attention_plain"
     assert capfd.readouterr().err.count("warning: Attention runs without tensor cores") == 1
+
+
+def profile_of(simulator, arrays, config=F16, **options):
+    """That of each kernel of one inference, whose result is checked."""
+
+    def model(*inputs):
+        attended = ops.scaled_dot_product_attention(*inputs, **options)
+        return ops.transpose(attended, np.int64([0, 2, 1, 3]))
+
+    expected = reference(*arrays, is_causal=options.get("causal", False)).swapaxes(1, 2)
+    compiled = check(model, arrays, expected, config=config, tolerance=3e-3)
+    with simulator.profiled() as profiles:
+        compiled(arrays)
+    return profiles
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(("heads", "features"), [(12, 64), (12, 32), (8, 80), (8, 256)])
+def test_one_sequence_fills_the_gpu_and_wastes_no_access(simulator, heads, features, dtype):
+    need_tensor_cores()
+    arrays = [random(1, heads, 128, features, seed=seed, dtype=dtype) for seed in range(3)]
+    (profile,) = profile_of(simulator, arrays, {})
+    assert profile.blocks == heads * 8
+    assert profile.bank_conflicts <= 64 * profile.blocks
+    assert profile.sectors * 32 <= 1.25 * profile.requested_bytes
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_many_sequences_take_64_queries_a_block(simulator, causal):
+    need_tensor_cores()
+    arrays = [random(8, 8, 100, 16, seed=seed, dtype=np.float16) for seed in range(3)]
+    (profile,) = profile_of(simulator, arrays, causal=causal)
+    assert profile.blocks == 8 * 8 * 2
+
+
+@pytest.mark.parametrize(("keys", "blocks"), [(512, [2]), (2048, [32, 2])])
+def test_decode_splits_many_keys_over_blocks(simulator, keys, blocks):
+    arrays = [np.float16(array[:1]) for array in operands(1, keys)]
+    assert [profile.blocks for profile in profile_of(simulator, arrays)] == blocks

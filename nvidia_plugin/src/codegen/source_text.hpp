@@ -11,6 +11,8 @@ struct KernelSource {
     int threads;
     std::string parameters;
     std::string body;
+    /// Of dynamic shared memory. They follow from the body.
+    int shared_bytes = 0;
 
     bool operator<(const KernelSource& other) const {
         return std::tie(body, parameters, threads, header) <

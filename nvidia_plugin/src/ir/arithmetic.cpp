@@ -125,7 +125,7 @@ static Value without_repeated_heads(Value x) {
 }
 
 Value attention(Value query, Value key, Value value, Value mask, const Attention& op) {
-    constexpr int64_t most_features = 128;
+    constexpr int64_t most_features = 256;
     for (const Expr& features : {query.dim(-1), value.dim(-1)})
         if (!features.is_constant() || within(features - 1, most_features) != 1)
             return {};

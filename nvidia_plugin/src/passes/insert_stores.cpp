@@ -67,8 +67,10 @@ private:
         const Type type = storage_.of(user);
         if (user.as<Attention>() && k == 3) {
             const Value distinct = without_repeats(v);
-            return broadcast(in_memory(distinct, storage_.of(v), bool(strided(distinct))),
-                             v.dims());
+            // The kernels read a row of the mask in order, or its one element.
+            const auto layout = strided(distinct);
+            const bool suits = layout && within(layout->strides.back(), 2) == 1;
+            return broadcast(in_memory(distinct, storage_.of(v), suits), v.dims());
         }
         if (user.as<Attention>())
             return in_memory(v, type, has_aligned_rows(v, divisible(v.dim(-1), 8) ? 8 : 1));

@@ -22,6 +22,12 @@ struct AttentionArguments {
     int queries;
     int keys;
     float scale;
+    /// How many heads share a block, and with it their keys and values. Its rows take them in turn.
+    int group = 1;
+    /// Over how many blocks the keys are split. Those write `partials`, and not the output.
+    int splits = 1;
+    /// [batch, query, head, split, value feature + 4] of f32: the sums, the peak and the total.
+    unsigned long long partials = 0;
     /// If not null, the address of numbers that replace `keys`, the row strides of the key and the
     /// value, and the four strides of the mask.
     unsigned long long scalars = 0;
@@ -29,6 +35,3 @@ struct AttentionArguments {
 
 constexpr int attention_threads = 128;
 constexpr int decode_attention_threads = 256;
-/// How many queries of one head a block takes.
-constexpr int plain_attention_queries = 16;
-constexpr int tensor_attention_queries = 64;

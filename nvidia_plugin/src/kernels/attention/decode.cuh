@@ -1,4 +1,4 @@
-// Attention for one or a few queries, where the time goes into reading the keys and values. It
+// Attention for one or a few queries without tensor cores. It
 // needs rows of features that are multiples of 8 and aligned to 16 bytes.
 #pragma once
 
@@ -10,27 +10,30 @@ template <class Config> DEVICE void decode_attention(const AttentionArguments& a
     using T = typename Config::Element;
     constexpr int features = Config::features, value_features = Config::value_features;
     constexpr int widest = features > value_features ? features : value_features;
-    constexpr int width = widest > 64 ? 16 : widest > 32 ? 8 : 4;
+    constexpr int width = widest > 128 ? 32 : widest > 64 ? 16 : widest > 32 ? 8 : 4;
     constexpr int groups = decode_attention_threads / width, in_flight = 4;
     __shared__ f32 peaks[groups], totals[groups], outputs[groups][value_features];
 
-    const AttentionBlock<Config, 1> block(args);
+    const AttentionBlock<Config, 1> block(args, args.splits);
     const int group = threadIdx.x / width, column = threadIdx.x % width * 8;
-    Pack<T, 8> query = {};
-    if (column < features)
-        query = load<8>(block.row(args.query, block.first_query) + column);
+    // Spare lanes repeat the last features.
+    const int key_column = minimum(column, features - 8),
+              value_column = minimum(column, value_features - 8);
+    const Pack<T, 8> query = load<8>(block.row_in(args.query, 0) + key_column);
+    const auto* mask = block.template row_in<typename Config::Mask>(block.mask, 0);
 
     RunningSoftmax softmax;
     f32 output[8] = {};
-    for (int first = 0; first < block.keys_needed(); first += groups * in_flight) {
-        Pack<T, 8> keys[in_flight] = {}, values[in_flight] = {};
+    const auto own = block.template own_keys<groups * in_flight>();
+    for (int first = own.begin; first < own.end; first += groups * in_flight) {
+        Pack<T, 8> keys[in_flight], values[in_flight];
+        f32 addends[in_flight];
 #pragma unroll
         for (int n = 0; n < in_flight; ++n) {
-            const int key = first + n * groups + group;
-            if (key < block.keys && column < features)
-                keys[n] = load<8>(block.row(block.key, key) + column);
-            if (key < block.keys && column < value_features)
-                values[n] = load<8>(block.row(block.value, key) + column);
+            const int position = first + n * groups + group;
+            keys[n] = load<8>(block.entry(block.key, position) + key_column);
+            values[n] = load<8>(block.entry(block.value, position) + value_column);
+            addends[n] = block.addend(mask, position);
         }
 #pragma unroll
         for (int n = 0; n < in_flight; ++n) {
@@ -38,8 +41,9 @@ template <class Config> DEVICE void decode_attention(const AttentionArguments& a
 #pragma unroll
             for (int d = 0; d < 8; ++d)
                 dot = fmaf(widen(query.at[d]), widen(keys[n].at[d]), dot);
-            const f32 score = block.score(reduce_row<Sum, width>(dot), block.first_query,
-                                          first + n * groups + group);
+            dot = reduce_row<Sum, width>(column < features ? dot : 0.f);
+            const f32 score =
+                block.score(dot, addends[n], block.query(0), first + n * groups + group);
             const f32 factor = softmax.raise(score), weight = softmax.weigh(score);
 #pragma unroll
             for (int d = 0; d < 8; ++d)
@@ -69,6 +73,5 @@ template <class Config> DEVICE void decode_attention(const AttentionArguments& a
         sum += outputs[other][threadIdx.x];
         total += totals[other];
     }
-    block.row(args.output, block.first_query)[threadIdx.x] =
-        narrow<T>(sum * block.normaliser(total));
+    block.finish(0, threadIdx.x, Pack<f32, 1>{{sum}}, peak, total);
 }

@@ -6,7 +6,6 @@
 #include <openvino/core/except.hpp>
 #include <thread>
 
-
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -23,23 +22,34 @@ std::string prebuilt_cubin(int architecture) {
     // Machine code also runs on the later minor versions of its major one.
     for (int built = architecture; built / 10 == architecture / 10; --built) {
         const std::string name = "sm_" + std::to_string(built) + ".cubin";
-        if (std::ifstream file{cuda::plugin_folder() / "kernels" / name, std::ios::binary}) return text(file.rdbuf());
+        if (std::ifstream file{cuda::plugin_folder() / "kernels" / name, std::ios::binary})
+            return text(file.rdbuf());
     }
     return {};
 }
 
 } // namespace
 
+void Kernel::load(CUmodule module, const std::string& name) {
+    CUfunction found;
+    CUDA_CALL(cuModuleGetFunction, &found, module, name.c_str());
+    if (shared_bytes != 0)
+        CUDA_CALL(cuFuncSetAttribute, found, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                  shared_bytes);
+    function = found;
+}
+
 void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const {
     OPENVINO_ASSERT(blocks <= INT32_MAX, "A tensor needs ", blocks, " blocks, too many for a GPU.");
     std::vector<void*> pointers;
     for (uint64_t& argument : arguments)
         pointers.push_back(&argument);
-    CUDA_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, pointers.data(),
-              nullptr);
+    CUDA_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream,
+              pointers.data(), nullptr);
 }
 
-KernelSet::KernelSet(int architecture) : architecture_(architecture), headers_hash_(prologue.size()) {
+KernelSet::KernelSet(int architecture)
+    : architecture_(architecture), headers_hash_(prologue.size()) {
     for (const char* text : cuda::kernel_headers.texts)
         headers_hash_ = mix_hash(headers_hash_, std::hash<std::string_view>{}(text));
 }
@@ -74,7 +84,7 @@ std::vector<KernelSource> KernelSet::sources() {
 }
 
 const Kernel& KernelSet::add(const KernelSource& source) {
-    return kernels_.try_emplace(source, Kernel{source.threads}).first->second;
+    return kernels_.try_emplace(source, Kernel{source.threads, source.shared_bytes}).first->second;
 }
 
 void KernelSet::load_prebuilt(Missing& missing) {
@@ -95,8 +105,7 @@ void KernelSet::load_prebuilt(Missing& missing) {
     cuda::check(result, "cuModuleLoadData");
     modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
     for (const std::string& kernel : found) {
-        CUDA_CALL(cuModuleGetFunction, &missing.at(kernel).second->function, module,
-                  kernel.c_str());
+        missing.at(kernel).second->load(module, kernel);
         missing.erase(kernel);
     }
 }
@@ -117,8 +126,7 @@ void KernelSet::build() {
                 modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
                 loaded_.push_back(binary);
             }
-            CUDA_CALL(cuModuleGetFunction, &wanted->second.second->function, module,
-                      kernel.c_str());
+            wanted->second.second->load(module, kernel);
             missing.erase(wanted);
         }
     };

@@ -11,9 +11,11 @@ namespace ov::nvidia_gpu {
 
 struct Kernel {
     int threads = 0;
+    int shared_bytes = 0;
     /// Null until the set is built.
     CUfunction function = nullptr;
 
+    void load(CUmodule module, const std::string& name);
     /// Each word is a parameter, or all of them together are the only one.
     void launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const;
 };
