@@ -124,10 +124,16 @@ def spelled_attention(q, k, v):
     )
 
 
-@pytest.mark.parametrize("attention", [ops.scaled_dot_product_attention, spelled_attention])
+def whole_attention(q, k, v):
+    sixteenth = np.array(1 / 16, q.element_type.to_dtype())
+    return ops.scaled_dot_product_attention(q, k, v, np.zeros_like(sixteenth), sixteenth)
+
+
+@pytest.mark.parametrize("attention", [whole_attention, spelled_attention])
 @pytest.mark.parametrize(("dtype", "config"), [(np.float16, {}), (np.float32, F16)])
-def test_the_scores_of_wide_heads_are_f32(dtype, config, attention):
-    q, k, v = random(3, 1, 2, 9, 256).astype(np.float16).astype(dtype)
+@pytest.mark.parametrize("features", [256, 264])
+def test_the_scores_of_wide_heads_are_f32(dtype, config, attention, features):
+    q, k, v = random(3, 1, 2, 9, features).astype(np.float16).astype(dtype)
     q, k = dtype(np.float16(q + 100)), dtype(np.float16(k + 100))
     (got,) = run(attention, q, k, v, config=config)
     assert relative_error(got, attend(np.float64(q) @ k.swapaxes(2, 3) / 16, v)) < 5e-2
