@@ -74,6 +74,12 @@ def classifier(family: str, side: int = 224, **changes: Any) -> Network:
     return _on_images(FirstOutput(_with_biases(model), "pixel_values"), side)
 
 
+def efficientnet(side: int = 224, **changes: Any) -> Network:
+    """With no changes, this is EfficientNet-B0."""
+    b0 = {"width_coefficient": 1.0, "depth_coefficient": 1.0, "hidden_dim": 1280}
+    return classifier("efficientnet", side, **b0 | {"initializer_range": 0.2} | changes)
+
+
 def detector(width: int = 32, side: int = 640) -> Network:
     torch.manual_seed(0)
     model = Detector(width, side)

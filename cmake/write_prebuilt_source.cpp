@@ -45,7 +45,8 @@ int main(int, char** arguments) {
                 const Lowered lowered = lower(model);
                 check_refusals(model, lowered.refusals);
                 const Config config = Config().with({hint::inference_precision(precision)});
-                const auto program = assemble(lowered.graph, config, std::stoi(arguments[1]));
+                const auto program =
+                    assemble(lowered.graph, config, Gpu::typical(std::stoi(arguments[1])));
                 for (const KernelSource& source : program->kernels->sources())
                     if (source.header.rfind("attention", 0) == 0)
                         programs.insert(program->kernels->program_text({source}));

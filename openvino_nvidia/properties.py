@@ -14,6 +14,7 @@ __all__ = [
     "cuda_stream",
     "device_memory_in_use",
     "device_pointer",
+    "kernels",
     "memory_limit",
     "number_of_cuda_graphs",
     "operation_benchmark",
@@ -27,7 +28,7 @@ class _Key(str):
         return str(self)
 
 
-_Value = TypeVar("_Value", bool, int)
+_Value = TypeVar("_Value", bool, int, str)
 
 
 class _Setting(str, Generic[_Value]):
@@ -54,11 +55,18 @@ class _Bytes(_Setting[int]):
     _kind, _takes = int, "a whole number of bytes"
 
 
+class _Word(_Setting[str]):
+    _kind, _takes = str, "a string"
+
+
 use_cuda_graph = _Switch("NVIDIA_USE_CUDA_GRAPH")
 """Whether a repeated inference is replayed as a CUDA Graph. True by default."""
 
 operation_benchmark = _Switch("NVIDIA_OPERATION_BENCHMARK")
-"""Whether candidate algorithms are timed, and the fastest is kept. False by default."""
+"""Whether a loading model times the ways to run each product. True by default."""
+
+kernels = _Word("NVIDIA_KERNELS")
+"""AUTO, or OWN or LIBRARY to force the plugin's own kernels or NVIDIA's libraries."""
 
 number_of_cuda_graphs = _Key("NVIDIA_NUMBER_OF_CUDA_GRAPHS")
 """How many CUDA Graphs a compiled model holds."""

@@ -27,6 +27,16 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(restart.RestartAfterStickyError())
 
 
+@pytest.fixture(autouse=True)
+def choices_folder(
+    tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
+) -> Path:
+    """No test sees what another has raced, nor touches the user's cache."""
+    folder = tmp_path_factory.mktemp("choices")
+    monkeypatch.setenv("OPENVINO_NVIDIA_CACHE", str(folder))
+    return folder
+
+
 def pytest_report_header() -> str:
     if control.is_active():
         seed = os.environ.get("SIMULATOR_SEED", "0")

@@ -21,6 +21,7 @@ _LAYERS: dict[str, tuple[Callable[[], Iterator[str]], list[str]]] = {
     "GPUs": (cuda_checks.gpus, ["driver"]),
     "kernel": (inference_checks.kernel, _TO_RUN),
     "matmul": (inference_checks.matmul, _TO_RUN),
+    "own matmul": (inference_checks.own_matmul, _TO_RUN),
     "convolution": (inference_checks.convolution, _TO_RUN),
     "attention": (inference_checks.attention, _TO_RUN),
 }

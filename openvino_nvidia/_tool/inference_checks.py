@@ -5,6 +5,8 @@ from typing import Any
 
 from openvino_nvidia._tool import Failure, message_of
 
+_ON_TENSOR_CORES = ("tiled_product", "attention_tensor_cores")
+
 
 def kernel() -> Iterator[str]:
     return _compare(
@@ -25,6 +27,18 @@ def matmul() -> Iterator[str]:
         lambda _, a, b: a @ b,
         (64, 96),
         (96, 128),
+    )
+
+
+def own_matmul() -> Iterator[str]:
+    # So deep that a cluster of blocks shares each tile, where the GPU has clusters.
+    return _compare(
+        "NVRTC",
+        "tiled_product",
+        lambda ops, a, b: ops.relu(ops.matmul(a, b, False, False)),
+        lambda np, a, b: np.maximum(a @ b, 0),
+        (40, 4096),
+        (4096, 96),
     )
 
 
@@ -75,7 +89,8 @@ def _compare(
     for ordinal in core.get_property("NVIDIA", "AVAILABLE_DEVICES"):
         device = f"NVIDIA.{ordinal}"
         try:
-            compiled = core.compile_model(network, device)
+            kernels = "OWN" if library == "NVRTC" else "LIBRARY"
+            compiled = core.compile_model(network, device, {"NVIDIA_KERNELS": kernels})
             got = compiled(np.float32(data))[0]
         except RuntimeError as error:
             raise Failure(f"On {device}: {message_of(error)}", remedy) from error
@@ -85,9 +100,9 @@ def _compare(
         nodes = compiled.get_runtime_model().get_ordered_ops()
         steps = [node.rt_info["primitiveType"].astype(str) for node in nodes]
         yield f"{device} agrees with NumPy, by {', '.join(s for s in steps if s != 'undef')}"
-        # Our tensor-core kernel needs the same GPUs as bf16.
+        # Our tensor-core kernels need the same GPUs as bf16.
         has_bf16 = "BF16" in core.get_property(device, "OPTIMIZATION_CAPABILITIES")
-        if fast_step not in steps and (has_bf16 or "tensor_cores" not in fast_step):
+        if fast_step not in steps and (has_bf16 or fast_step not in _ON_TENSOR_CORES):
             raise Failure(f"On {device}, a slow kernel ran in place of {fast_step}.", remedy)
         if not compiled.get_property("NVIDIA_NUMBER_OF_CUDA_GRAPHS"):
             raise Failure(f"On {device}, the inference could not be captured as a graph.", remedy)

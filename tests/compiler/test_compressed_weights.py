@@ -82,7 +82,9 @@ def test_a_feed_forward_block_in_16_bits(rows, config, tolerance):
     )
 
 
-@pytest.mark.parametrize(("last", "kernels"), [("u4", 1), ("u8", 2)])
+@pytest.mark.parametrize(
+    ("last", "kernels"), [("u4", ["packed_matmul", "generated"]), ("u8", ["packed_matmul"] * 2)]
+)
 def test_siblings_merge_where_they_are_compressed_alike(last, kernels):
     parts = [
         compressed(name, 48, 128, 64, "each", seed) for seed, name in enumerate(["u4", "u4", last])
@@ -95,13 +97,11 @@ def test_siblings_merge_where_they_are_compressed_alike(last, kernels):
         return q * ops.constant(np.float32(0.125)) * k + ops.abs(v)
 
     compiled = check(model, [x], q * 0.125 * k + np.abs(v), tolerance=1e-4)
-    assert sorted(implementations(compiled)) == ["generated"] + ["packed_matmul"] * kernels
+    assert implementations(compiled) == kernels
 
 
-@pytest.mark.parametrize(
-    ("offset", "expected"), [(8, ["packed_matmul"]), (3, ["generated", "packed_matmul"])]
-)
-def test_transposed_weights_and_strided_data(offset, expected):
+@pytest.mark.parametrize("offset", [8, 3])
+def test_transposed_weights_and_strided_data(offset):
     codes, scales = random(96, 48, dtype=np.int8), random(48)
     x = random(2, 112)
     node = ops.multiply(ops.constant(scales), ops.convert(codes, "f32"))
@@ -110,7 +110,7 @@ def test_transposed_weights_and_strided_data(offset, expected):
         [x],
         x[:, offset : offset + 96] @ (codes * scales.astype(np.float64)),
     )
-    assert implementations(compiled) == expected
+    assert implementations(compiled) == ["packed_matmul"]
 
 
 @pytest.mark.parametrize("name", ["f4e2m1", "codebook"])
@@ -188,6 +188,4 @@ def test_dynamic_quantization_multiplies_as_reals(rows, config, tolerance):
 
     expected = (x - 3.0) @ (codes + 2.0) * scale
     compiled = check(model, [x, zero], expected, dynamic=[1], config=config, tolerance=tolerance)
-    assert ("packed_matmul" if rows == 1 else "unpack+cublaslt+generated") in implementations(
-        compiled
-    )
+    assert ("packed_matmul" if rows == 1 else "unpack+cublaslt") in implementations(compiled)

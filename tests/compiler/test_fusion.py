@@ -6,7 +6,18 @@ import numpy as np
 import openvino.opset16 as ops
 import pytest
 
-from support import F16, STRICT, build, check, compile_on_gpu, random, real, step_counts, steps
+from support import (
+    F16,
+    LIBRARY,
+    STRICT,
+    build,
+    check,
+    compile_on_gpu,
+    random,
+    real,
+    step_counts,
+    steps,
+)
 
 both = pytest.mark.parametrize("dynamic", [False, [0]], ids=["static", "dynamic"])
 
@@ -53,7 +64,7 @@ def test_nothing_lies_between_convolutions(config, dynamic):
         first = ops.relu(convolution(x, 0))
         return ops.relu(convolution(ops.relu(convolution(first, 10)), 20) + first)
 
-    compiled = compile_on_gpu(build(model, random(1, 8, 6, 6), dynamic=dynamic), config)
+    compiled = compile_on_gpu(build(model, random(1, 8, 6, 6), dynamic=dynamic), config | LIBRARY)
     kinds = [step["layerType"] for step in steps(compiled)]
     assert kinds == ["Reorder", "Convolution", "Convolution", "Convolution", "Reorder"]
 
@@ -63,7 +74,10 @@ def test_sibling_matmuls_are_one_call(dynamic):
     def model(x):
         return ops.swish(linear(x, 16, 32, seed=1)) * linear(x, 16, 32, seed=2)
 
-    assert counts(model, random(4, 16), dynamic=dynamic) == {"MatMul": 1, "Eltwise": 1}
+    assert counts(model, random(4, 16), dynamic=dynamic, config=STRICT | LIBRARY) == {
+        "MatMul": 1,
+        "Eltwise": 1,
+    }
 
 
 def erf_gelu(x):
@@ -87,7 +101,7 @@ def test_gelu_joins_the_matmul_only_where_it_is_the_same_function(activation, co
     def model(x):
         return linear(activation(linear(x, 16, 32)), 32, 8)
 
-    assert counts(model, random(4, 16), config=config).get("Eltwise", 0) == kernels
+    assert counts(model, random(4, 16), config=config | LIBRARY).get("Eltwise", 0) == kernels
 
 
 def test_the_gelu_epilogue_is_right():

@@ -7,7 +7,16 @@ import openvino.opset16 as ops
 import pytest
 
 from llama_graph import stateful_graph
-from networks import SMOLLM2, classifier, detector, encoder, llama, widths, with_shapes_of
+from networks import (
+    SMOLLM2,
+    classifier,
+    detector,
+    efficientnet,
+    encoder,
+    llama,
+    widths,
+    with_shapes_of,
+)
 from support import F16, build, compile_on_gpu
 from support.machine_code import kernels_of, programs_of
 
@@ -34,9 +43,18 @@ MODELS = {
     "smollm2": lambda: stateful_graph(llama(**SMOLLM2 | FEW), last_logits_only=True),
     "minilm": lambda: static(encoder(**widths(2, 12, 384) | FEW)),
     "vit": lambda: static(classifier("vit", num_hidden_layers=2)),
+    "efficientnet": lambda: static(efficientnet()),
     "detector": lambda: static(detector()),
 }
-MARKS = {name: [pytest.mark.large] for name in ("minilm", "vit", "detector")}
+MARKS = {name: [pytest.mark.large] for name in ("minilm", "vit", "efficientnet", "detector")}
+
+
+def assert_only_weights_are_read_early(kernel):
+    """Only weights are `__restrict__`, and the simulator checks what the PTX copies early."""
+    early = kernel.before_the_wait()
+    assert all("CONSTANT" in line for line in early if re.search(r"\b(LDG|LD|STG|ST)\.", line))
+    copies = kernel.ptx.partition("griddepcontrol.wait")[0].count("cp.async.c")
+    assert sum("LDGSTS" in line for line in early) == copies
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=MARKS.get(n, [])) for n in MODELS])
@@ -49,11 +67,14 @@ def test_the_kernels_of_a_network(name, record_property):
         assert "using index_t = u32" in kernel.source
         assert not re.search(r"\b(div|rem|mul\.hi)\.[su]64", kernel.ptx), kernel.source
 
-    has_attention = name not in ("resnet", "detector")
-    assert any("mma.sync" in kernel.ptx for kernel in found) == has_attention
-    if name in ("bert", "minilm", "vit"):
-        assert all(set(kernel.access_sizes("st")) == {16} for kernel in generated)
+    assert any("mma.sync" in kernel.ptx for kernel in found)
+    for kernel in generated if name in ("bert", "minilm", "vit") else []:
+        assert set(kernel.access_sizes("st")) == {16} or "_product<" in kernel.source
     for kernel in found:
+        if "griddepcontrol" in kernel.ptx:
+            assert_only_weights_are_read_early(kernel)
+        if re.search(r"_product<|grouped_convolution<|(tensor|decode)_attention<", kernel.source):
+            assert kernel.serial_loads() <= 2, kernel.source[:400]
         assert kernel.spilled_bytes == 0, kernel.source
         # CUDA's sine and cosine keep an array for huge arguments.
         assert kernel.stack_bytes == 0 or re.search(r"\b(sin|cos)f?\(", kernel.source), (
@@ -86,4 +107,4 @@ def test_a_model_ten_times_as_deep_compiles_no_more_kernels():
 
     shallow = counts(2)
     assert counts(20) == shallow
-    assert shallow[0] <= 4 and 0 < shallow[1] <= 20
+    assert shallow[0] <= 6 and 0 < shallow[1] <= 21

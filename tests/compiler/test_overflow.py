@@ -7,7 +7,19 @@ import openvino as ov
 import openvino.opset16 as ops
 import pytest
 
-from support import F16, STRICT, build, compile_on_gpu, core, random, real, relative_error, steps
+from support import (
+    F16,
+    LIBRARY,
+    OWN,
+    STRICT,
+    build,
+    compile_on_gpu,
+    core,
+    random,
+    real,
+    relative_error,
+    steps,
+)
 from support.device import output_of, used_by
 from support.states import Conversation, decoder
 
@@ -89,16 +101,19 @@ def precisions(compiled):
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("dynamic", [False, [0]], ids=["static", "dynamic"])
-def test_the_model_goes_on_in_f32_once_it_overflows(name, dynamic, capfd):
+@pytest.mark.parametrize("kernels", [OWN, LIBRARY], ids=["own", "library"])
+def test_the_model_goes_on_in_f32_once_it_overflows(kernels, name, dynamic, capfd):
     function, shape = MODELS[name]
     model = build(function, x := random(*shape), dynamic=dynamic)
-    compiled = compile_on_gpu(model, F16)
+    compiled = compile_on_gpu(model, F16 | kernels)
     for _ in range(3):
         assert_right(compiled, model, x)
     assert "f16" in precisions(compiled) and WARNING not in capfd.readouterr().err
     for size in [1000, 1, 1000]:
         assert_right(compiled, model, x * size)
-    assert "f16" not in precisions(compiled) and capfd.readouterr().err.count(WARNING) == 1
+    # Within one of our kernels, a sum stays f32 until it is stored.
+    if kernels is LIBRARY or name != "a bounded function":
+        assert "f16" not in precisions(compiled) and capfd.readouterr().err.count(WARNING) == 1
 
 
 def test_watching_costs_no_wait_and_no_copy_and_f32_is_compiled_once(meter):

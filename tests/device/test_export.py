@@ -19,8 +19,8 @@ def export():
 
 def test_an_export_holds_the_model_as_ir(export):
     sections = split(export)
-    assert (
-        sections["settings"] == b"EXECUTION_MODE_HINT=ACCURACY\nINFERENCE_PRECISION_HINT=dynamic\n"
+    assert sections["settings"].startswith(
+        b"EXECUTION_MODE_HINT=ACCURACY\nINFERENCE_PRECISION_HINT=dynamic\nCHOICES="
     )
     assert WEIGHTS.tobytes() in sections["weights"]
     assert_computes(

@@ -6,7 +6,7 @@ import openvino.opset16 as ops
 import openvino.properties.log
 import pytest
 
-from support import STRICT, check, compile_on_gpu, core, random, steps
+from support import LIBRARY, STRICT, check, compile_on_gpu, core, random, steps
 from support.device import assert_computes, network
 
 SLOW = (
@@ -39,7 +39,7 @@ def test_a_sound_model_says_nothing_by_default(capfd):
 )
 def test_each_level_adds_its_lines(simulator, capfd, level, kinds):
     with simulator.no_algorithms():
-        compile_on_gpu(network(), {"LOG_LEVEL": level})
+        compile_on_gpu(network(), LIBRARY | {"LOG_LEVEL": level})
     assert [line.split(": ")[1] for line in said(capfd)] == kinds
 
 
@@ -47,13 +47,13 @@ def test_the_level_can_be_set_for_all_devices(capfd):
     own = ov.Core()
     own.set_property({"LOG_LEVEL": "LOG_INFO"})
     own.compile_model(network(), "NVIDIA")
-    assert "Loaded 'network' on NVIDIA" in said(capfd)[0]
+    assert "Loaded 'network' on NVIDIA" in said(capfd)[-1]
     with pytest.raises(RuntimeError, match=r"LOG_LEVEL cannot be 'LOUD'.*LOG_WARNING"):
         core().compile_model(network(), "NVIDIA", {"LOG_LEVEL": "LOUD"})
 
 
 def test_a_fallback_is_warned_of_once_and_named_for_the_shapes_that_took_it(simulator, capfd):
-    compiled = compile_on_gpu(network(-1), STRICT | {"PERF_COUNT": True})
+    compiled = compile_on_gpu(network(-1), STRICT | LIBRARY | {"PERF_COUNT": True})
     request = compiled.create_infer_request()
 
     def product_at(rows):

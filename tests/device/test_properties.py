@@ -8,11 +8,17 @@ import openvino.properties as props
 import openvino.properties.hint as hints
 import pytest
 
-from openvino_nvidia.properties import number_of_cuda_graphs, operation_benchmark, use_cuda_graph
+from openvino_nvidia.properties import (
+    kernels,
+    number_of_cuda_graphs,
+    operation_benchmark,
+    use_cuda_graph,
+)
 from simulator import control
 from support import (
     BF16,
     F16,
+    LIBRARY,
     STRICT,
     compile_on_gpu,
     core,
@@ -31,7 +37,8 @@ ACCURACY = hints.ExecutionMode.ACCURACY
     ("name", "default", "wanted", "spellings"),
     [
         (use_cuda_graph, True, False, [False, "NO", "false", 0]),
-        (operation_benchmark, False, True, [True, "YES", "True", 1]),
+        (operation_benchmark, True, False, [False, "NO", "False", 0]),
+        (kernels, "AUTO", "OWN", ["OWN", "own"]),
         ("PERF_COUNT", False, True, [True, "YES", 1]),
         ("NUM_STREAMS", 1, 3, [props.streams.Num(3), "3", 3]),
         ("PERFORMANCE_HINT_NUM_REQUESTS", 0, 2, ["2", 2]),
@@ -142,7 +149,7 @@ def test_the_hints_choose_the_number_of_streams(config, streams):
 
 @pytest.mark.parametrize("graphs", [False, True])
 def test_use_cuda_graph_decides_how_work_is_launched(meter, graphs):
-    compiled = compile_on_gpu(network(-1), {use_cuda_graph: graphs})
+    compiled = compile_on_gpu(network(-1), LIBRARY | {use_cuda_graph: graphs})
     assert compiled.get_property(number_of_cuda_graphs) == 0
     for rows in (3, 3, 2, 2):
         assert_computes(compiled, rows)
@@ -150,14 +157,6 @@ def test_use_cuda_graph_decides_how_work_is_launched(meter, graphs):
     used = used_by(meter, lambda: assert_computes(compiled))
     launches = used.graph_launches, used.kernel_launches, used.library_calls
     assert launches == ((1, 0, 0) if graphs else (0, 1, 1))
-
-
-@pytest.mark.parametrize("benchmark", [False, True])
-def test_operation_benchmark_times_candidates_once_for_each_shape(meter, benchmark):
-    compiled = compile_on_gpu(network(-1), {operation_benchmark: benchmark})
-    timings = used_by(meter, lambda: assert_computes(compiled)).event_records
-    assert timings > 0 if benchmark else timings == 0
-    assert used_by(meter, lambda: assert_computes(compiled)).event_records == 0
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import openvino as ov
 import openvino.opset16 as ops
 import pytest
 
-from support import STRICT, build, compile_on_gpu, core, random, steps
+from support import LIBRARY, STRICT, build, compile_on_gpu, core, random, steps
 from support.device import (
     CHECKOUT,
     assert_computes,
@@ -111,7 +111,7 @@ def test_compiling_leaves_the_users_model_as_it_was():
 
 
 def test_the_runtime_model_has_a_node_for_each_launch(meter):
-    compiled = compile_on_gpu(network(), {**STRICT, "NVIDIA_USE_CUDA_GRAPH": False})
+    compiled = compile_on_gpu(network(), {**STRICT, **LIBRARY, "NVIDIA_USE_CUDA_GRAPH": False})
     used = used_by(meter, lambda: assert_computes(compiled))
     product, kernel = steps(compiled)
     assert (used.library_calls, used.kernel_launches) == (1, 1)
@@ -123,7 +123,7 @@ def test_the_runtime_model_has_a_node_for_each_launch(meter):
 
 
 def test_the_runtime_model_can_be_saved(tmp_path):
-    ov.serialize(compile_on_gpu(network(-1)).get_runtime_model(), tmp_path / "steps.xml")
+    ov.serialize(compile_on_gpu(network(-1), LIBRARY).get_runtime_model(), tmp_path / "steps.xml")
     assert 'originalLayersNames="sine,scores"' in (tmp_path / "steps.xml").read_text()
 
 

@@ -10,7 +10,7 @@ import openvino.opset16 as ops
 import pytest
 
 from simulator.control import Counters
-from support import assert_close, build, compile_on_gpu, random
+from support import LIBRARY, assert_close, build, compile_on_gpu, random
 from support.device import (
     WIDTH,
     assert_computes,
@@ -47,12 +47,14 @@ def test_asynchronous_and_synchronous_results_are_the_same_bits(static):
 
 @pytest.mark.parametrize("rows", [2, -1])
 def test_a_repeated_inference_is_one_graph_launch(meter, rows):
-    request = compile_on_gpu(network(rows)).create_infer_request()
+    request = compile_on_gpu(network(rows), LIBRARY).create_infer_request()
     # A static model is ready when it is compiled.
     for _ in range(2 if rows < 0 else 0):
         assert_computes(request.infer)
     used = used_by(meter, lambda: assert_computes(request.infer, seed=1))
-    assert used == Counters(graph_launches=1, copies=2, copied_bytes=256, stream_waits=1)
+    assert used == Counters(
+        graph_launches=1, graph_kernels=1, copies=2, copied_bytes=256, stream_waits=1
+    )
 
 
 def test_a_second_shape_compiles_nothing(meter, dynamic):
@@ -63,7 +65,7 @@ def test_a_second_shape_compiles_nothing(meter, dynamic):
 
 
 def test_an_invalidated_capture_runs_uncaptured_and_is_tried_again(simulator):
-    compiled = compile_on_gpu(network(-1))
+    compiled = compile_on_gpu(network(-1), LIBRARY)
     assert_computes(compiled)
     with simulator.invalidated_capture():
         used = used_by(simulator, lambda: assert_computes(compiled, seed=1))

@@ -5,7 +5,16 @@ import openvino as ov
 import pytest
 import torch
 
-from support import F16, STRICT, assert_close, check, compile_on_gpu, random, step_counts
+from support import (
+    F16,
+    STRICT,
+    assert_close,
+    check,
+    compile_on_gpu,
+    implementations,
+    random,
+    step_counts,
+)
 from support.nodes import node
 
 FUNCTIONS = {
@@ -137,9 +146,13 @@ def test_the_first_lstm_cell_has_peepholes_and_an_order_of_gates(coupled):
 def test_a_sequence_is_one_matmul_and_one_launch_for_all_steps(meter):
     launches = []
     for steps in (2, 9):
-        before = meter.counters()
         compiled = check_sequence("LSTM", 8, "bidirectional", [steps], steps)
-        launches.append((meter.counters() - before).kernel_launches)
+        before = meter.counters()
+        compiled([np.ones(port.shape, port.element_type.to_dtype()) for port in compiled.inputs])
+        used = meter.counters() - before
+        launches.append(
+            used.graph_kernels + sum("cublaslt" in name for name in implementations(compiled))
+        )
         assert step_counts(compiled)["MatMul"] == 1
     assert launches[0] == launches[1]
 

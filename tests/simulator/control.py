@@ -38,6 +38,8 @@ class Counters:
     kernel_launches: int = 0  # outside graphs
     library_calls: int = 0  # outside graphs
     graph_launches: int = 0
+    graph_kernels: int = 0  # those of the launched graphs, apart from the libraries'
+    programmatic_edges: int = 0  # between two of those
     graph_captures: int = 0  # those that succeeded
     copies: int = 0  # those that have run, inside graphs too
     copied_bytes: int = 0
@@ -104,6 +106,14 @@ class Simulator:
     def wrong_mma(self) -> contextlib.AbstractContextManager[None]:
         """While open, tensor-core instructions read their fragments in a wrong order."""
         return self._switched_on("WRONG_MMA")
+
+    def quick_libraries(self) -> contextlib.AbstractContextManager[None]:
+        """While open, the libraries' calls take no time, and our kernels do."""
+        return self._switched_on("QUICK_LIBRARIES")
+
+    def wrong_dependent_launch(self) -> contextlib.AbstractContextManager[None]:
+        """While open, a kernel that is launched ahead gets some of its last bits wrong."""
+        return self._switched_on("WRONG_DEPENDENT_LAUNCH")
 
     @contextlib.contextmanager
     def profiled(self) -> Iterator[list[Profile]]:

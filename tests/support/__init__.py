@@ -13,6 +13,8 @@ import openvino_nvidia  # noqa: F401
 STRICT = {"EXECUTION_MODE_HINT": "ACCURACY"}
 F16 = {"INFERENCE_PRECISION_HINT": "f16"}
 BF16 = {"INFERENCE_PRECISION_HINT": "bf16"}
+OWN = {"NVIDIA_KERNELS": "OWN"}
+LIBRARY = {"NVIDIA_KERNELS": "LIBRARY"}
 
 
 @functools.cache

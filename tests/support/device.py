@@ -24,7 +24,7 @@ NO_FALLBACK = {"ENABLE_STARTUP_FALLBACK": False, "ENABLE_RUNTIME_FALLBACK": Fals
 
 
 def network(rows=2, weights=WEIGHTS):
-    """One library call and one kernel, from "x" to "y". With -1 rows it is dynamic."""
+    """A matmul and a softmax, from "x" to "y". With -1 rows it is dynamic."""
     x = ops.parameter([rows, len(weights)], np.float32, name="x")
     x.set_layout(ov.Layout("NC"))
     product = ops.matmul(x, weights, False, False, name="product")

@@ -10,7 +10,7 @@ from support.builds import CHECKOUT
 from support.sites import Site, write_xml
 
 LAYERS = ["OpenVINO", "registration", "plugin", "driver", "libraries", "GPUs"]
-LAYERS += ["kernel", "matmul", "convolution", "attention"]
+LAYERS += ["kernel", "matmul", "own matmul", "convolution", "attention"]
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_the_real_libraries_are_found_in_their_wheels_without_a_gpu(site):
     ("switch", "slow"),
     [
         ("NO_ALGORITHMS", {"matmul": "generated", "convolution": "generated"}),
-        ("WRONG_MMA", {"attention": "attention_plain"}),
+        ("WRONG_MMA", {"own matmul": "cublaslt", "attention": "attention_plain"}),
     ],
 )
 def test_a_slow_fallback_is_a_failure(site, simulator, switch, slow):
@@ -171,7 +171,7 @@ def test_cudnn_of_another_cuda(site, simulator):
     ("layer", "call"),
     [
         ("GPUs", "cuDevicePrimaryCtxRetain"),
-        ("kernel", "cuLaunchKernel"),
+        ("kernel", "cuLaunchKernelEx"),
         ("matmul", "cublasLtMatmul"),
         ("convolution", "cudnnBackendExecute"),
     ],

@@ -8,10 +8,14 @@ namespace ov::nvidia_gpu {
 /// Replays a repeated inference as one CUDA Graph. True by default.
 inline constexpr Property<bool, PropertyMutability::RW> use_cuda_graph{"NVIDIA_USE_CUDA_GRAPH"};
 
-/// Times the candidate algorithms of each matmul and convolution, and keeps the fastest. False by
-/// default, since it slows the first inference of each shape.
+/// Times the ways to run each matmul and convolution when a model loads, and keeps the fastest.
+/// True by default.
 inline constexpr Property<bool, PropertyMutability::RW> operation_benchmark{
     "NVIDIA_OPERATION_BENCHMARK"};
+
+/// "AUTO", or "OWN" or "LIBRARY" to force the plugin's own kernels or NVIDIA's libraries wherever
+/// both can run a matmul or a convolution.
+inline constexpr Property<std::string, PropertyMutability::RW> kernels{"NVIDIA_KERNELS"};
 
 /// How many CUDA Graphs a compiled model holds now.
 inline constexpr Property<size_t, PropertyMutability::RO> number_of_cuda_graphs{

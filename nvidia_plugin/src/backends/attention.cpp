@@ -1,12 +1,10 @@
 // The host's side of the attention kernels.
-#include <random>
-
 #include "backends/backends.hpp"
+#include "backends/trial.hpp"
 #include "ir/host_values.hpp"
 #include "ir/strided.hpp"
 #include "ir/views.hpp"
 #include "kernels/attention/arguments.cuh"
-#include "runtime/transfers.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -63,26 +61,17 @@ std::vector<uint64_t> words_of(const AttentionArguments& arguments) {
     return {words.begin(), words.end()};
 }
 
-/// Every `period`th is `hidden`, as in a mask.
-std::vector<char> random_elements(Type type, size_t count, size_t period = 0, double hidden = 0) {
-    std::mt19937 generator;
-    std::uniform_real_distribution<float> uniform(-1, 1);
-    std::vector<char> bytes(count * type.size());
-    for (size_t k = 0; k < count; ++k)
-        write_real(bytes.data(), type, k, period && k % period == 1 ? hidden : uniform(generator));
-    return bytes;
-}
-
 /// A wrong idea of a fragment's layout could be the same in the kernel and in the simulator.
-bool agree(const AttentionKernel& plain, const AttentionKernel& checked, Type type, Type mask_type,
-           Stream& stream) {
+bool kernels_agree(const AttentionKernel& plain, const AttentionKernel& checked, Type type,
+                   Type mask_type, Stream& stream) {
     // More than one tile of queries and of keys, and neither a whole number of them. Pairs of
     // heads share their keys, and each has its own mask.
     constexpr int heads = 4, queries = 67, keys = 75, row = 256, tensor = heads * keys * row;
     const size_t bytes = tensor * type.size();
-    const std::vector<char> inputs =
-        join(random_elements(type, 3 * tensor),
-             random_elements(mask_type, heads * queries * keys, 7, -INFINITY));
+    std::vector<char> masks = seeded_elements(mask_type, heads * queries * keys, 1);
+    for (int k = 1; k < heads * queries * keys; k += 7)
+        write_real(masks.data(), mask_type, k, -INFINITY);
+    const std::vector<char> inputs = join(seeded_elements(type, 3 * tensor), masks);
     cuda::Buffer memory;
     constexpr size_t partial_bytes = heads * queries * 2 * (row + 4) * sizeof(float);
     memory.reserve(2 * bytes + aligned(inputs.size()) + partial_bytes);
@@ -93,6 +82,7 @@ bool agree(const AttentionKernel& plain, const AttentionKernel& checked, Type ty
     CUDA_CALL(cuMemsetD8Async, memory.address(), 0, 2 * bytes, stream.get());
     upload(operand(2).address, inputs.data(), inputs.size(), stream);
     stream.finish([&] {
+        LaunchChain chain{stream.get()};
         for (const int output : {0, 1}) {
             const AttentionKernel& kernel = output ? checked : plain;
             const AttentionArguments arguments{operand(2),
@@ -108,20 +98,11 @@ bool agree(const AttentionKernel& plain, const AttentionKernel& checked, Type ty
                                                kernel.joiner ? 2 : 1,
                                                operand(2).address + aligned(inputs.size())};
             for (const KernelLaunch& launch : kernel.over(1, arguments))
-                Launch{launch, {}, words_of(arguments)}.enqueue(stream.get());
+                Launch{launch, {}, words_of(arguments)}.enqueue(chain);
         }
     });
-    const std::vector<char> outputs = download({{}, memory.address(), 2 * bytes}, stream);
-
-    double error = 0, norm = 0;
-    for (size_t k = 0; k < tensor; ++k) {
-        const double expected = real_from_bits(read_element(outputs.data(), type, k));
-        const double found = real_from_bits(read_element(outputs.data(), type, tensor + k));
-        error += (found - expected) * (found - expected);
-        norm += expected * expected;
-    }
-    constexpr double tolerance = 2e-2;
-    return error <= tolerance * tolerance * norm;
+    const auto output = [&](int k) { return download({{}, operand(k).address, bytes}, stream); };
+    return agree(output(0), output(1), type, 2e-2);
 }
 
 class AttentionCandidate : public Candidate {
@@ -200,7 +181,7 @@ private:
 
 } // namespace
 
-Candidates attention(Program& program, Value node, const std::shared_ptr<Backends>& backends) {
+Candidates attention(Program& program, Value node) {
     const Attention& op = *node.as<Attention>();
     const Type type = program.storage.of(node);
     const int64_t features = node.input(0).dim(-1).constant_term(),
@@ -248,20 +229,21 @@ Candidates attention(Program& program, Value node, const std::shared_ptr<Backend
             splits ? joiner("tensor") : nullptr};
         add(
             name, applies, [&] { return tensor; },
-            [=, reference = plain()](Stream& stream, Log& log) {
-                auto& known = backends->attention_agrees;
-                const std::string key = text(config, more, bool(tensor.joiner));
-                if (!known.count(key) &&
-                    !(known[key] = agree(reference, tensor, type, mask_type, stream)))
+            [=, reference = plain(), choices = program.choices](Stream& stream, Log& log) {
+                const bool agrees =
+                    1 == choices->decide(text(tensor.kernel->name, bool(tensor.joiner)), [&] {
+                        return kernels_agree(reference, tensor, type, mask_type, stream);
+                    });
+                if (!agrees)
                     log.warn_once(
                         "Attention runs without tensor cores, which is slow, because that kernel's "
                         "result differs from the plain one's on this GPU. Please report this.");
-                return known[key];
+                return agrees;
             });
     };
+    const Precision& precision = program.storage.precision();
     const bool tensor_cores =
-        aligned &&
-        (type == element::f32 ? backends->precision.tf32 : backends->precision.device_has_bf16);
+        aligned && (type == element::f32 ? precision.tf32 : precision.device_has_bf16);
     if (tensor_cores) {
         const Expr fills_gpu =
             tiling_for(64, type.size(), features, value_features)

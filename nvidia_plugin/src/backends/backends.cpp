@@ -1,7 +1,7 @@
 #include "backends/backends.hpp"
 
 #include "backends/generated.hpp"
-#include "passes/epilogues.hpp"
+#include "schedule/products.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -20,22 +20,18 @@ private:
     const Value constant_;
 };
 
-/// One generated kernel, for the shapes where `applies` holds.
 class Generated : public Candidate {
 public:
-    Generated(const char* name, std::unique_ptr<GeneratedKernel> kernel, const Expr& applies = 1)
-        : Candidate(name), kernel_(std::move(kernel)), applies_(applies) {}
+    Generated(Program& program, const Step& step, bool ahead = true)
+        : Candidate("generated"), kernel_(generic_kernel(program, step, ahead)) {}
 
     std::optional<Work> bind(Binder& binder) const override {
-        return binder.evaluate(applies_) ? std::optional(Work{{kernel_->launch(binder)}})
-                                         : std::nullopt;
+        return Work{{kernel_->launch(binder)}};
     }
-
     bool reports_overflow() const override { return true; }
 
 private:
     const std::unique_ptr<GeneratedKernel> kernel_;
-    const Expr applies_;
 };
 
 /// Whether a generated kernel sums the terms of a matmul or convolution, and many of them.
@@ -49,8 +45,7 @@ bool computes_large_product(const Step& step) {
     });
 }
 
-Candidates candidates_for(Program& program, const Step& step,
-                          const std::shared_ptr<Backends>& backends) {
+Candidates candidates_for(Program& program, const Step& step) {
     const Value anchor = step.anchor;
     Candidates list;
     if (step.root.as<Constant>()) {
@@ -58,40 +53,37 @@ Candidates candidates_for(Program& program, const Step& step,
     } else if (!anchor) {
         if (computes_large_product(step))
             program.warn_of_slow(step, "the libraries have no algorithm for its type");
-        list.push_back(std::make_unique<Generated>("generated", generic_kernel(program, step)));
+        list.push_back(std::make_unique<Generated>(program, step));
+    } else if (step.fused) {
+        list = own_products(program, step);
     } else if (anchor.as<Attention>()) {
-        list = attention(program, anchor, backends);
+        list = attention(program, anchor);
     } else if (anchor.as<CustomCall>()) {
         list.push_back(custom_call(program, anchor));
     } else if (!anchor.as<HostSync>()) {
-        const Expr own = suits_own_kernel(anchor);
-        if (own != 0)
-            list.push_back(
-                std::make_unique<Generated>("packed_matmul",
-                                            std::make_unique<GeneratedKernel>(
-                                                program, step, std::vector{columns_schedule(step)}),
-                                            own));
-        if (own == 1)
-            return list;
         const auto library = anchor.as<MatMul>()        ? cublaslt
                              : anchor.as<Convolution>() ? cudnn_convolution
                                                         : cutensor;
-        list.push_back(library(program, step, backends));
-        list.push_back(
-            std::make_unique<Generated>("generated", generic_kernel(program, step, false)));
+        list.push_back(library(program, step));
+        list.push_back(std::make_unique<Generated>(program, step, false));
     }
     return list;
 }
 
 } // namespace
 
-std::vector<Task> tasks_for(Program& program, const std::shared_ptr<Backends>& backends) {
-    const ValueSet hidden = read_by_activating_calls(*program.graph, program.storage);
-    return each(fuse(*program.graph), [&](const Step& step) {
-        Task task{step, candidates_for(program, step, backends)};
+std::vector<Task> tasks_for(Program& program) {
+    const Graph& graph = *program.graph;
+    const auto hidden = read_by_activating_calls(graph, program.storage);
+    std::map<size_t, size_t> in_group;
+    const auto steps = with_products_fused(fuse(graph), graph, program.storage, program.gpu);
+    return each(with_neighbours_joined(steps), [&](const Step& step) {
+        const size_t before = in_group[step.group]++;
+        Task task{step, candidates_for(program, step), step.fused ? before : 0};
         for (auto& candidate : task.candidates)
             if (hidden.count(step.root) && !candidate->reports_overflow())
-                candidate = searched_for_overflow(program, step.root, std::move(candidate));
+                candidate = searched_for_overflow(program, step.root, hidden.at(step.root),
+                                                  std::move(candidate));
         return task;
     });
 }

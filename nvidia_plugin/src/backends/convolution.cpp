@@ -223,9 +223,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Candidate> cudnn_convolution(Program& program, const Step& step,
-                                             std::shared_ptr<Backends> backends) {
-    return std::make_unique<ConvolutionCandidate>("cudnn", program, step, std::move(backends));
+std::unique_ptr<Candidate> cudnn_convolution(Program& program, const Step& step) {
+    return std::make_unique<ConvolutionCandidate>("cudnn", program, step);
 }
 
 } // namespace ov::nvidia_gpu

@@ -227,9 +227,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Candidate> cublaslt(Program& program, const Step& step,
-                                    std::shared_ptr<Backends> backends) {
-    return std::make_unique<MatMulCandidate>("cublaslt", program, step, std::move(backends));
+std::unique_ptr<Candidate> cublaslt(Program& program, const Step& step) {
+    return std::make_unique<MatMulCandidate>("cublaslt", program, step);
 }
 
 } // namespace ov::nvidia_gpu

@@ -35,20 +35,16 @@ std::vector<cudnnBackendDescriptor_t> raw_list(const std::vector<Descriptor>& de
     return each(descriptors, [&](const Descriptor& descriptor) { return descriptor.raw(); });
 }
 
-std::vector<Descriptor> engine_configs(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
+std::vector<Descriptor> engine_configs(const Descriptor& graph, cudnnBackendHeurMode_t mode,
+                                       size_t most) {
     Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
     heuristics.refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
         .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
     if (!heuristics.try_finalize())
         return {};
-    int64_t total = 0;
-    CUDNN_CALL(cudnnBackendGetAttribute, heuristics.raw(), CUDNN_ATTR_ENGINEHEUR_RESULTS,
-               CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &total, nullptr);
     std::vector<Descriptor> configs;
-    while (int64_t(configs.size()) < total)
+    while (configs.size() < most)
         configs.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
-    if (configs.empty())
-        return configs;
     const auto filled = heuristics.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
                                        raw_list(configs));
     return part(configs, 0, filled.size());
@@ -170,14 +166,20 @@ std::vector<ExecutionPlan> find_plans(const Context& context,
         return plans;
     // For f32, mode A often offers only tensor cores, which strict precision rules out.
     for (const auto mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK})
-        for (const Descriptor& config : engine_configs(graph, mode)) {
-            if (!is_acceptable(config, limits.strict))
-                continue;
-            const auto plan = make_plan(context, graph, config);
-            if (plan && plan->workspace_bytes <= limits.workspace_bytes)
-                plans.push_back(*plan);
-            if (plans.size() == limits.most)
-                return plans;
+        // Each configuration costs time to fetch, and one of the first usually serves.
+        for (size_t seen = 0, most = 2 * limits.most + 4;; seen = most, most *= 4) {
+            const std::vector<Descriptor> configs = engine_configs(graph, mode, most);
+            for (size_t k = seen; k < configs.size(); ++k) {
+                if (!is_acceptable(configs[k], limits.strict))
+                    continue;
+                const auto plan = make_plan(context, graph, configs[k]);
+                if (plan && plan->workspace_bytes <= limits.workspace_bytes)
+                    plans.push_back(*plan);
+                if (plans.size() == limits.most)
+                    return plans;
+            }
+            if (configs.size() < most)
+                break;
         }
     return plans;
 }

@@ -122,9 +122,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Candidate> cutensor(Program& program, const Step& step,
-                                    std::shared_ptr<Backends> backends) {
-    return std::make_unique<ContractionCandidate>("cutensor", program, step, std::move(backends));
+std::unique_ptr<Candidate> cutensor(Program& program, const Step& step) {
+    return std::make_unique<ContractionCandidate>("cutensor", program, step);
 }
 
 } // namespace ov::nvidia_gpu

@@ -4,9 +4,8 @@ namespace ov::nvidia_gpu {
 
 static bool exceeds_32_bits(const Expr& range) { return range.bounds().low > largest_32_bit_range; }
 
-GeneratedKernel::GeneratedKernel(Program& program, Step step, std::vector<Schedule> schedules,
-                                 bool ahead)
-    : program_(program), step_(std::move(step)), schedules_(std::move(schedules)),
+GeneratedKernel::GeneratedKernel(Program& program, Step step, Generator generator, bool ahead)
+    : program_(program), step_(std::move(step)), generator_(std::move(generator)),
       ranges_(index_ranges(step_)), always_64_bits_(any_of(ranges_, exceeds_32_bits)),
       ahead_(ahead) {
     if (ahead)
@@ -14,8 +13,7 @@ GeneratedKernel::GeneratedKernel(Program& program, Step step, std::vector<Schedu
 }
 
 void GeneratedKernel::add_variant(bool index_in_64_bits) const {
-    Variant variant{
-        generate(step_, schedules_, program_.storage, program_.scalars, index_in_64_bits), nullptr};
+    Variant variant{generator_(step_, index_in_64_bits), nullptr};
     for (const auto& [number, on_device] : variant.generated.numbers)
         variant.table_positions.push_back(on_device ? program_.scalars.add({number}) : 0);
     variant.kernel = &program_.kernels->add(variant.generated.source);
@@ -50,7 +48,10 @@ std::unique_ptr<GeneratedKernel> generic_kernel(Program& program, const Step& st
     std::vector<Schedule> schedules{generic_schedule(step, program.storage)};
     for (const Step& companion : step.companions)
         schedules.push_back(generic_schedule(companion, program.storage));
-    return std::make_unique<GeneratedKernel>(program, step, schedules, ahead);
+    const auto generator = [&program, schedules](const Step& own, bool index_in_64_bits) {
+        return generate(own, schedules, program.storage, program.scalars, index_in_64_bits);
+    };
+    return std::make_unique<GeneratedKernel>(program, step, generator, ahead);
 }
 
 } // namespace ov::nvidia_gpu

@@ -8,11 +8,14 @@ namespace ov::nvidia_gpu {
 /// The kernel that is generated for a step.
 class GeneratedKernel {
 public:
+    using Generator = std::function<FusedKernel(const Step&, bool index_in_64_bits)>;
+
     /// Unless it is compiled `ahead`, that happens when it is first needed.
-    GeneratedKernel(Program& program, Step step, std::vector<Schedule> schedules,
-                    bool ahead = true);
+    GeneratedKernel(Program& program, Step step, Generator generator, bool ahead = true);
 
     Launch launch(Binder& binder) const;
+    /// The one that was compiled ahead.
+    const Kernel& compiled() const { return *variants_[always_64_bits_]->kernel; }
 
 private:
     struct Variant {
@@ -26,7 +29,7 @@ private:
 
     Program& program_;
     const Step step_;
-    const std::vector<Schedule> schedules_;
+    const Generator generator_;
     const std::vector<Expr> ranges_;
     const bool always_64_bits_, ahead_;
     /// With 32-bit indices, and for when a dynamic tensor outgrows those.

@@ -1,11 +1,12 @@
 #include "backends/library.hpp"
 
 #include "passes/passes.hpp"
+#include "support/lru_cache.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
-constexpr size_t most_plans = 8;
+constexpr size_t most_plans = 8, most_timed = 4;
 
 struct Choice {
     /// Null if the library has none left.
@@ -20,35 +21,19 @@ struct PlanCache : LruCache<ProblemKey, Choice> {
     explicit PlanCache(Stream&) : LruCache(1024) {}
 };
 
-Expr suits_tf32(Value product) {
-    constexpr int64_t longest_strict_sum = 16;
-    return is_lookup(product) || is_marked_by_model(product)
-               ? 0
-               : less(longest_strict_sum, terms_of_each_sum(product));
-}
-
 } // namespace
 
-LibraryCandidate::LibraryCandidate(const char* library, Program& program, const Step& step,
-                                   std::shared_ptr<Backends> backends)
-    : Candidate(library), library_(library), backends_(std::move(backends)), anchor_(step.anchor),
+LibraryCandidate::LibraryCandidate(const char* library, Program& program, const Step& step)
+    : Candidate(library), library_(library), program_(program), anchor_(step.anchor),
       type_(program.storage.of(anchor_)),
-      tf32_(backends_->precision.tf32 && type_ == element::f32 ? suits_tf32(anchor_) : 0),
-      part_(anchor_, step.epilogue, program.storage),
-      result_(part_.length == step.epilogue.size() ? step.root : part_.result) {
+      tf32_(program.storage.precision().tf32 && type_ == element::f32 ? suits_tf32(anchor_) : 0),
+      part_(anchor_, step.epilogue, program.storage), result_(step.root) {
+    OPENVINO_ASSERT(part_.length == step.epilogue.size());
     OPENVINO_ASSERT(!part_.bias ||
                     (is_dense(part_.bias) && program.storage.of(part_.bias) == type_));
     if (!step.prologue.empty()) {
-        before_ = generic_kernel(program, {step.prologue.back(), step.inputs, {}, step.prologue});
-        temporaries_.push_back({step.prologue.back(), type_});
+        unpack_ = generic_kernel(program, {step.prologue.back(), step.inputs, {}, step.prologue});
         name = "unpack+" + name;
-    }
-    if (result_ != step.root) {
-        Step rest = step;
-        rest.inputs.insert(result_);
-        after_ = generic_kernel(program, rest);
-        temporaries_.push_back({result_, type_});
-        name += "+generated";
     }
 }
 
@@ -60,17 +45,23 @@ std::shared_ptr<LibraryPlan> LibraryCandidate::plan_for(const Call& call,
     if (!known || (known->plan && !known->plan->refusal.empty())) {
         Choice choice{nullptr, known ? known->refusals + 1 : 0,
                       known ? known->plan->refusal : text(library_, " has no algorithm for it")};
-        const bool times = backends_->times_plans && !known;
-        const auto plans =
-            call.plans(times ? most_plans : std::min(choice.refusals + 1, most_plans));
-        size_t chosen = choice.refusals;
-        if (times && plans.size() > 1) {
-            const std::lock_guard lock(backends_->winners_mutex);
-            const size_t* winner = backends_->winners.find(call.key);
-            chosen = winner ? *winner
-                            : backends_->winners.insert(call.key,
-                                                        fastest(plans, operands, type_, binder));
-        }
+        std::string problem = library_;
+        for (int64_t number : call.key)
+            problem += text(' ', number);
+        std::vector<LibraryPlan> plans;
+        const auto time_plans = [&] {
+            return fastest(plans = call.plans(most_timed), operands, type_, binder);
+        };
+        // All streams take the winner, so that they give the same bits.
+        const auto winner = known || !program_.times ? std::nullopt
+                            : binder.times_plans     ? program_.choices->decide(problem, time_plans)
+                                                     : program_.choices->find(problem);
+        size_t chosen = winner.value_or(choice.refusals);
+        if (plans.empty())
+            plans = call.plans(std::min(chosen + 1, most_plans));
+        // Another release of the library may offer fewer.
+        if (winner && chosen >= plans.size())
+            chosen = 0;
         if (chosen < plans.size())
             choice.plan = std::make_shared<LibraryPlan>(plans[chosen]);
         known = &cache.insert(call.key, choice);
@@ -81,7 +72,9 @@ std::shared_ptr<LibraryPlan> LibraryCandidate::plan_for(const Call& call,
 }
 
 std::optional<Work> LibraryCandidate::bind(Binder& binder) const {
-    const Placement temporaries = place_in_sequence(byte_sizes(temporaries_, binder.evaluate));
+    const Value weights = anchor_.input(1);
+    const size_t unpacked =
+        unpack_ ? aligned(byte_size(weights.dims(), type_, binder.evaluate)) : 0;
     Work work;
     for (Call& call : calls(binder)) {
         call.key.push_back(binder.evaluate(tf32_));
@@ -92,25 +85,22 @@ std::optional<Work> LibraryCandidate::bind(Binder& binder) const {
                                : v == result_ ? writes(v, offset)
                                               : reads(v, offset));
         }
-        operands.push_back({Operand::Workspace, int64_t(temporaries.bytes)});
+        operands.push_back({Operand::Workspace, int64_t(unpacked)});
         const auto plan = plan_for(call, operands, binder);
         if (!plan)
             return std::nullopt;
         work.launches.push_back({plan, operands});
-        work.workspace_bytes =
-            std::max(work.workspace_bytes, temporaries.bytes + plan->workspace_bytes);
+        work.workspace_bytes = std::max(work.workspace_bytes, unpacked + plan->workspace_bytes);
     }
     if (work.launches.empty())
         return std::nullopt;
-    if (before_)
-        work.launches.insert(work.launches.begin(), before_->launch(binder));
-    if (after_)
-        work.launches.push_back(after_->launch(binder));
-    for (size_t k = 0; k < temporaries_.size(); ++k)
-        for (Launch& launch : work.launches)
-            for (Operand& operand : launch.operands)
-                if (operand.tensor == temporaries_[k].value)
-                    operand = {Operand::Workspace, operand.value + int64_t(temporaries.offsets[k])};
+    if (!unpack_)
+        return work;
+    work.launches.insert(work.launches.begin(), unpack_->launch(binder));
+    for (Launch& launch : work.launches)
+        for (Operand& operand : launch.operands)
+            if (operand.tensor == weights)
+                operand = {Operand::Workspace, operand.value};
     return work;
 }
 

@@ -11,16 +11,17 @@
 
 namespace ov::nvidia_gpu {
 
-/// The library does the anchor and the part of the epilogue that it can. Generated kernels do the
-/// prologue and the rest, through the workspace.
+/// Every number that a library's plan depends on.
+using ProblemKey = std::vector<int64_t>;
+
+/// The library does the anchor and the epilogue. A generated kernel first unpacks any compressed
+/// weights into the workspace.
 class LibraryCandidate : public Candidate {
 public:
-    LibraryCandidate(const char* library, Program& program, const Step& step,
-                     std::shared_ptr<Backends> backends);
+    LibraryCandidate(const char* library, Program& program, const Step& step);
 
     /// Takes each call's best plan that the library has not declined.
     std::optional<Work> bind(Binder& binder) const final;
-    bool reports_overflow() const final { return bool(after_); }
 
 protected:
     struct Call {
@@ -39,7 +40,7 @@ protected:
     virtual std::vector<Call> calls(Binder& binder) const = 0;
 
     const char* const library_;
-    const std::shared_ptr<Backends> backends_;
+    const Program& program_;
     const Value anchor_;
     const Type type_;
     /// The condition on shapes under which it uses TF32.
@@ -52,14 +53,12 @@ private:
     std::shared_ptr<LibraryPlan> plan_for(const Call& call, const std::vector<Operand>& operands,
                                           Binder& binder) const;
 
-    std::unique_ptr<GeneratedKernel> before_, after_;
-    /// What those pass to and from the library.
-    std::vector<Allocation> temporaries_;
+    std::unique_ptr<GeneratedKernel> unpack_;
 };
 
-/// The position of the quickest, on scratch memory for the operands.
-size_t fastest(const std::vector<LibraryPlan>& plans, const std::vector<Operand>& operands,
-               Type type, Binder& binder);
+/// The position of the quickest, on scratch memory for the operands. Nothing if there is no room.
+std::optional<int> fastest(const std::vector<LibraryPlan>& plans,
+                           const std::vector<Operand>& operands, Type type, Binder& binder);
 
 inline cudaDataType data_type(Type type) {
     if (type.size() == 2)

@@ -11,8 +11,9 @@ constexpr int threads = 256;
 
 class Searched : public Candidate {
 public:
-    Searched(Program& program, Value result, std::unique_ptr<Candidate> inner)
+    Searched(Program& program, Value result, Values readers, std::unique_ptr<Candidate> inner)
         : Candidate(inner->name), inner_(std::move(inner)), result_(result),
+          readers_(std::move(readers)),
           place_(slice_of(result->op).value_or(BufferSlice{0, 0, 1})) {
         // The extents of a slice are multiples of 8.
         while (!divisible(count(result.dims()), width_))
@@ -30,7 +31,7 @@ public:
     std::optional<Work> bind(Binder& binder) const override {
         std::optional<Work> work = inner_->bind(binder);
         const int64_t packs = binder.evaluate(count(result_.dims())) / width_;
-        if (work)
+        if (work && !all_of(readers_, [&](Value v) { return binder.replaced.count(v); }))
             work->launches.push_back({KernelLaunch{kernel_, (packs + threads - 1) / threads},
                                       {reads(result_, binder.evaluate(place_.offset) * 2),
                                        number(packs), number(binder.stream.overflow_flag())}});
@@ -40,6 +41,7 @@ public:
 private:
     const std::unique_ptr<Candidate> inner_;
     const Value result_;
+    const Values readers_;
     const BufferSlice place_;
     int width_ = 8;
     const Kernel* kernel_;
@@ -47,8 +49,8 @@ private:
 
 } // namespace
 
-ValueSet read_by_activating_calls(const Graph& graph, const Storage& storage) {
-    ValueSet found;
+ValueMap<Values> read_by_activating_calls(const Graph& graph, const Storage& storage) {
+    ValueMap<Values> found;
     for (Value v : graph.live()) {
         if (!v.as<Fusion>())
             continue;
@@ -56,14 +58,15 @@ ValueSet read_by_activating_calls(const Graph& graph, const Storage& storage) {
         for (Value operand : join(v.input(0)->inputs, {call.residual}))
             for (Value writer : operand&& call.activation ? writers_of(base_of(operand)) : Values())
                 if (storage.may_overflow(writer))
-                    found.insert(writer);
+                    found[writer].push_back(v);
     }
     return found;
 }
 
 std::unique_ptr<Candidate> searched_for_overflow(Program& program, Value result,
+                                                 const Values& readers,
                                                  std::unique_ptr<Candidate> candidate) {
-    return std::make_unique<Searched>(program, result, std::move(candidate));
+    return std::make_unique<Searched>(program, result, readers, std::move(candidate));
 }
 
 } // namespace ov::nvidia_gpu

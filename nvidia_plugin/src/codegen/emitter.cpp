@@ -40,6 +40,11 @@ Register Emitter::value(Value v, const Coordinates& at) {
 }
 
 Register Emitter::compute(Value v, const Coordinates& at) {
+    if (const auto reader = readers_.find(v); reader != readers_.end()) {
+        const Register given = reader->second(at);
+        return width_ == 1 ? define("f32", checked(v, given.name + "[0]"), false)
+                           : define("f32", checked(v, given.in_element()), !in_one_element_);
+    }
     if (const auto* op = v.as<Literal>())
         return {literal_text(v.type(), op->bits)};
     if (const auto* op = v.as<Formula>()) {
@@ -92,9 +97,15 @@ std::string Emitter::narrowed(Value v, const Register& data) {
                 "(", data.in_element(), ")");
 }
 
+std::string Emitter::pack(Value v, const Register& data) {
+    const Register result =
+        declare(text("Pack<", memory_type(storage_.of(v)), ", ", width_, ">"), false);
+    assign({result.name + (width_ == 1 ? ".at[0]" : ".at"), width_ > 1}, narrowed(v, data));
+    return result.name;
+}
+
 void Emitter::store(Value output, const Coordinates& at, const Register& data) {
-    const std::string memory = memory_type(storage_.of(output)), address = pointer(output);
-    const std::string stored = narrowed(output, data);
+    const std::string address = pointer(output);
     // What underflows f16 can end as 0 / 0.
     if (output.type().is_real() &&
         any_of(step_.inputs, [&](Value v) { return storage_.may_overflow(v); }) &&
@@ -109,12 +120,12 @@ void Emitter::store(Value output, const Coordinates& at, const Register& data) {
         shifted[destination.axis] = at[destination.axis] + destination.offset;
     const Expr position = flatten(shifted, destination.dims);
     if (const auto first = pack_position(position)) {
-        const Register pack = declare(text("Pack<", memory, ", ", width_, ">"), false);
-        assign({pack.name + ".at", true}, stored);
-        line(text("store(", address, " + ", index.print_offset(*first), ", ", pack.name, ");"));
+        const std::string packed = pack(output, data);
+        line(text("store(", address, " + ", index.print_offset(*first), ", ", packed, ");"));
     } else {
         each_element(varies(position), [&] {
-            line(text(address, "[", index.print_offset(position), "] = ", stored, ";"));
+            line(text(address, "[", index.print_offset(position), "] = ", narrowed(output, data),
+                      ";"));
         });
     }
 }
@@ -215,7 +226,7 @@ void Emitter::accumulate(Value v, const Register& total, const Register& term,
 
 void Emitter::share_reduction(Value v, const Register& total, int threads) {
     assign(total, text("reduce_row<", reducer(v), ", ", threads, ">(", total.name, ")"));
-    give(v, total);
+    given_[v] = total;
 }
 
 void Emitter::line(const std::string& statement) {

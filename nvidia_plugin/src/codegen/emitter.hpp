@@ -28,13 +28,15 @@ public:
     /// Finishes a reduction that the threads of a row share. It then stands for `v` everywhere.
     void share_reduction(Value v, const Register& total, int threads);
 
-    /// The register stands for `v` from now on, at any coordinates.
-    void give(Value v, const Register& known) { given_[v] = known; }
+    /// `reader` stands for computing `v`.
+    void give_by_position(Value v, std::function<Register(const Coordinates&)> reader) {
+        readers_[v] = std::move(reader);
+    }
+    /// The name of a `Pack` of `data`, in the type that `v` has in memory.
+    std::string pack(Value v, const Register& data);
     /// The name of the address of a value in memory.
     std::string pointer(Value v);
 
-    /// `number`, an element of `v`. If `v` may overflow, a non-finite one sets `overflowed`.
-    std::string checked(Value v, const std::string& number);
     bool checks_range() const { return checks_range_; }
 
     void line(const std::string& statement);
@@ -52,6 +54,8 @@ private:
 
     Register compute(Value v, const Coordinates& at);
     Register load(Value v, const Coordinates& at);
+    /// `number`, an element of `v`. If `v` may overflow, a non-finite one sets `overflowed`.
+    std::string checked(Value v, const std::string& number);
     /// `data` in the type that `v` has in memory.
     std::string narrowed(Value v, const Register& data);
     Register map(Value v, const Coordinates& at);
@@ -76,6 +80,7 @@ private:
     Values buffers_;
     std::vector<std::map<Key, Register>> scopes_{1};
     ValueMap<Register> given_;
+    ValueMap<std::function<Register(const Coordinates&)>> readers_;
     bool in_one_element_ = false;
     bool checks_range_ = false;
     int registers_ = 0;

@@ -3,6 +3,7 @@
 
 #include "codegen/source_text.hpp"
 #include "schedule/device_scalars.hpp"
+#include "schedule/product_schedule.hpp"
 #include "schedule/schedule.hpp"
 
 namespace ov::nvidia_gpu {
@@ -26,5 +27,9 @@ struct FusedKernel {
 /// `schedules` has one for the step, and then one for each companion.
 FusedKernel generate(const Step& step, const std::vector<Schedule>& schedules,
                      const Storage& storage, const DeviceScalars& scalars, bool index_in_64_bits);
+
+/// For a step that has a `FusedProduct`.
+FusedKernel generate(const Step& step, const ProductSchedule& schedule, const Storage& storage,
+                     const DeviceScalars& scalars, bool index_in_64_bits);
 
 } // namespace ov::nvidia_gpu

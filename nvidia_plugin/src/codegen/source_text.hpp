@@ -13,6 +13,10 @@ struct KernelSource {
     std::string body;
     /// Of dynamic shared memory. They follow from the body.
     int shared_bytes = 0;
+    /// The blocks in each cluster, which follow from the body too.
+    int cluster = 1;
+    /// Whether the body waits for earlier kernels itself, after it has fetched its weights.
+    bool waits = false;
 
     bool operator<(const KernelSource& other) const {
         return std::tie(body, parameters, threads, header) <

@@ -50,10 +50,17 @@ Device::Device(int ordinal) : ordinal(ordinal) {
     char text[256] = {};
     CUDA_CALL(cuDeviceGetName, text, sizeof text - 1, device_);
     name = text;
-    int major, minor;
-    CUDA_CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device_);
-    CUDA_CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device_);
-    architecture = major * 10 + minor;
+    const auto attribute = [&](CUdevice_attribute which) {
+        int value = 0;
+        CUDA_CALL(cuDeviceGetAttribute, &value, which, device_);
+        return value;
+    };
+    architecture = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
+                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+    CUDA_CALL(cuDriverGetVersion, &driver_version);
 }
 
 Device::~Device() {

@@ -10,6 +10,7 @@
 #include "cuda/library.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/process.hpp"
+#include "support/gpu.hpp"
 
 #define CUDA_FUNCTION(name) NVIDIA_FUNCTION(::ov::nvidia_gpu::cuda::driver, name)
 #define CUDA_CALL(name, ...) ::ov::nvidia_gpu::cuda::check(CUDA_FUNCTION(name)(__VA_ARGS__), #name)
@@ -24,7 +25,7 @@ int device_count();
 
 inline bool has_bf16_and_tf32(int architecture) { return architecture >= 80; }
 
-class Device {
+class Device : public Gpu {
 public:
     explicit Device(int ordinal);
     Device(const Device&) = delete;
@@ -38,8 +39,7 @@ public:
 
     const int ordinal;
     std::string name;
-    /// 90 for compute capability 9.0.
-    int architecture;
+    int driver_version = 0;
 
 private:
     CUdevice device_;

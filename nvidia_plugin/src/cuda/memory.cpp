@@ -131,6 +131,25 @@ void Buffer::reserve(size_t bytes) {
     size_ = wanted;
 }
 
+bool Buffer::try_reserve(size_t bytes) {
+    if (lacks(bytes)) {
+        memory_ = Owned<void*>();
+        size_ = 0;
+        memory_ = allocate(place_, bytes).memory;
+        size_ = memory_ ? bytes : 0;
+    }
+    return !lacks(bytes);
+}
+
+Owned<void*> pin(void* data, size_t bytes) {
+    const auto charge = std::make_shared<Charge>(Buffer::Pinned, bytes);
+    const CUresult status = CUDA_FUNCTION(cuMemHostRegister)(data, bytes, 0);
+    note_if_sticky(status, "cuMemHostRegister");
+    if (status != CUDA_SUCCESS)
+        return {};
+    return {data, [charge](void* p) { CUDA_FUNCTION(cuMemHostUnregister)(p); }};
+}
+
 size_t memory_in_use(int gpu, Buffer::Place place) { return use_of(gpu).bytes[place]; }
 
 void release_idle_memory() {

@@ -17,6 +17,8 @@ public:
     bool lacks(size_t bytes) const { return bytes > size_; }
     /// Where memory is short, frees what is idle and tries again. A failure leaves it empty.
     void reserve(size_t bytes);
+    /// For memory that can be done without: it gives false, and frees nothing else to make room.
+    bool try_reserve(size_t bytes);
     size_t size() const { return size_; }
     char* data() const { return static_cast<char*>(memory_.get()); }
     CUdeviceptr address() const { return reinterpret_cast<CUdeviceptr>(memory_.get()); }
@@ -26,6 +28,9 @@ private:
     Owned<void*> memory_;
     size_t size_ = 0;
 };
+
+/// Pins memory of the caller's for as long as the result lives. Null where the driver cannot.
+Owned<void*> pin(void* data, size_t bytes);
 
 /// The bytes in all buffers of this process that were made for a GPU.
 size_t memory_in_use(int gpu, Buffer::Place place);

@@ -11,11 +11,12 @@ namespace ov::nvidia_gpu::cuda {
 namespace {
 
 std::atomic<bool> started = false, forked = false;
+std::atomic<size_t> forks = 0;
 /// Never freed, since other threads may still be running at exit.
 std::atomic<const std::string*> sticky_error = nullptr;
 
 [[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { forked = started.load(); });
+    pthread_atfork(nullptr, [] { ++forks; }, [] { forked = started.load(); });
 
 /// Those for which the driver's manual says that the process must be terminated and relaunched.
 bool is_sticky(CUresult status) {
@@ -54,6 +55,8 @@ CUresult start_driver() {
                        "multiprocessing's `spawn` method instead.");
     return status;
 }
+
+size_t forks_so_far() { return forks; }
 
 void note_if_sticky(CUresult status, const char* call) {
     if (!is_sticky(status))

@@ -16,6 +16,8 @@ void note_if_sticky(CUresult status, const char* call);
 /// belong to the parent's threads, so nothing that it inherited may be used or destroyed.
 bool is_forked();
 void check_not_forked();
+/// How many children this process has forked.
+size_t forks_so_far();
 /// The cause and the remedy after a fork or a sticky error, and otherwise empty.
 std::string process_failure();
 /// Throws that.

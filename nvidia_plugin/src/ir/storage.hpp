@@ -18,6 +18,8 @@ struct Precision {
     bool tf32 = true;
     bool device_has_bf16 = true;
     double activations_scale = 1;
+    /// Whether our own kernels may take matmuls and convolutions.
+    bool own_products = true;
 
     Type stored(Type type) const;
 };
@@ -25,6 +27,7 @@ struct Precision {
 class Storage {
 public:
     explicit Storage(const Precision& precision) : precision_(precision) {}
+    const Precision& precision() const { return precision_; }
     Type of(Value v) const;
     /// Whether it is f16 in memory, where the model has a wider range.
     bool may_overflow(Value v) const { return v.type() != element::f16 && of(v) == element::f16; }

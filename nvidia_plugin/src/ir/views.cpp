@@ -24,6 +24,28 @@ std::optional<Axes> transposition(Value v) {
     return order;
 }
 
+/// Neighbours that were split from one tensor become one part again.
+Values with_slices_rejoined(const Values& parts, size_t axis) {
+    Values joined;
+    for (Value v : parts) {
+        const auto* before = joined.empty() ? nullptr : joined.back().as<View>();
+        if (before && v.as<View>() && joined.back().input(0) == v.input(0)) {
+            Dims dims = v.dims();
+            dims[axis] = joined.back().dim(axis);
+            Coordinates shifted = indices(v.dims());
+            shifted[axis] = shifted[axis] + dims[axis];
+            if (dims == joined.back().dims() &&
+                substitute(before->at, shifted) == v.as<View>()->at) {
+                dims[axis] = dims[axis] + v.dim(axis);
+                joined.back() = view(v.input(0), dims, substitute(before->at, indices(dims)));
+                continue;
+            }
+        }
+        joined.push_back(v);
+    }
+    return joined;
+}
+
 } // namespace
 
 Value literal(Graph& graph, Type type, double x) {
@@ -210,6 +232,9 @@ Value concat(const Values& all_parts, size_t axis) {
                 dims[k] = v.dim(k);
         }
     }
+    parts = with_slices_rejoined(parts, axis);
+    if (parts.size() == 1)
+        return transpose(parts[0], inverse(order));
     Piecewise pieces;
     Coordinates at = indices(dims);
     for (Value v : parts) {
@@ -280,7 +305,8 @@ Value windows(Value x, const Window& window, const Dims& kernel, const Dims& out
 
 void require_extents(Value v, const Dims& expected, const std::string& name) {
     for (size_t k = 0; k < expected.size(); ++k)
-        v.graph().require_equal(v.dim(k), expected[k], "an extent of the " + name + " is {} and not {}");
+        v.graph().require_equal(v.dim(k), expected[k],
+                                "an extent of the " + name + " is {} and not {}");
 }
 
 std::optional<Axes> memory_order(const Values& values) {

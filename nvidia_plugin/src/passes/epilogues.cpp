@@ -1,6 +1,7 @@
 #include "passes/epilogues.hpp"
 
 #include "ir/views.hpp"
+#include "passes/own_products.hpp"
 #include "passes/passes.hpp"
 
 namespace ov::nvidia_gpu {
@@ -15,10 +16,11 @@ std::optional<Scalar> library_activation(Value map, Value product, const Storage
     return map.is_map(Scalar::Relu) ? std::optional(Scalar::Relu) : std::nullopt;
 }
 
-/// Whether a kernel can read it without a step being added for it.
-bool is_at_hand(Value v) {
+/// Whether it can be known before the product is.
+bool is_at_hand(Value v, Value product) {
     v = base_of(v);
-    return v->constant || v.as<Literal>() || v.as<Formula>() || is_given(v) || is_opaque(v);
+    return v->constant || v.as<Literal>() || v.as<Formula>() || is_given(v) || is_opaque(v) ||
+           v->id < product->id;
 }
 
 /// The product, then the maps that depend on it, in order, up to the first user that is no map.
@@ -65,12 +67,6 @@ bool suits_as_residual(Value v, Value product, const Storage& storage) {
     return !v->constant && !v.as<View>() && storage.of(v) == storage.of(product);
 }
 
-Expr suits_own_kernel(Value product) {
-    if (!product.as<MatMul>() || !product.input(1).as<Dequantize>() || product.input(1).rank() != 2)
-        return 0;
-    return at_least(most_rows_of_own_kernel, count(part(product.dims(), 0, product.rank() - 1)));
-}
-
 LibraryPart::LibraryPart(Value product, const Values& epilogue, const Storage& storage)
     : result(product) {
     const auto next = [&] {
@@ -108,10 +104,10 @@ ValueMap<Values> find_epilogues(const Graph& graph, const Storage& storage) {
         Values members = follow(product, users, taken);
         const auto is_ready = [&](Value map) {
             return all_of(map->inputs,
-                          [&](Value v) { return contains(members, v) || is_at_hand(v); });
+                          [&](Value v) { return contains(members, v) || is_at_hand(v, product); });
         };
         auto end = members.begin() + 1 + LibraryPart(product, part(members, 1), storage).length;
-        if (suits_own_kernel(product) != 0)
+        if (OwnProduct::of(product, storage))
             end = std::find_if_not(end, members.end(), is_ready);
         members.erase(end, members.end());
         while (!is_closed(members, users) || storage.of(members.back()) != storage.of(product))
@@ -123,18 +119,31 @@ ValueMap<Values> find_epilogues(const Graph& graph, const Storage& storage) {
 }
 
 void fuse_epilogues(Graph& graph, const Precision& precision) {
+    const Storage storage(precision);
+    const auto users = graph.users();
     ValueMap<Values> ending_in;
-    for (const auto& [product, epilogue] : find_epilogues(graph, Storage(precision)))
-        if (!epilogue.empty())
-            ending_in[epilogue.back()] = join({product}, epilogue);
+    ValueSet stored;
+    for (const auto& [product, epilogue] : find_epilogues(graph, storage)) {
+        Values members =
+            join({product}, part(epilogue, 0, LibraryPart(product, epilogue, storage).length));
+        while (!is_closed(members, users) || storage.of(members.back()) != storage.of(product))
+            members.pop_back();
+        if (members.size() > 1)
+            ending_in[members.back()] = members;
+        // An output has a `Store` of its own type.
+        if (members.size() <= epilogue.size() &&
+            !contains(users.at(epilogue.back()), epilogue.back()))
+            stored.insert(epilogue.back());
+    }
     ValueMap<Value> rebuilt;
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
         if (!old.as<Map>() && !takes_epilogue(old))
             return {};
-        rebuilt[old] = with_inputs(old, inputs);
-        const Values members = each(ending_in[old], [&](Value v) { return rebuilt.at(v); });
-        return members.empty() ? rebuilt[old]
-                               : graph.add(Fusion{}, members, old.type(), old.dims());
+        const Value v = rebuilt[old] = with_inputs(old, inputs);
+        if (stored.count(old))
+            return graph.add(Store{storage.of(old)}, {v}, old.type(), old.dims());
+        const Values members = each(ending_in[old], [&](Value one) { return rebuilt.at(one); });
+        return members.empty() ? v : graph.add(Fusion{}, members, old.type(), old.dims());
     });
 }
 

@@ -10,11 +10,6 @@ bool takes_epilogue(Value v);
 Value per_channel(Value v);
 bool suits_as_residual(Value v, Value product, const Storage& storage);
 
-/// For a product whose rows may be few enough for our own kernel, which takes any epilogue: whether
-/// they are. Otherwise 0.
-Expr suits_own_kernel(Value product);
-constexpr int64_t most_rows_of_own_kernel = 8;
-
 /// The start of an epilogue that cuBLASLt or cuDNN applies. What it lacks is null.
 struct LibraryPart {
     LibraryPart(Value product, const Values& epilogue, const Storage& storage);
@@ -26,7 +21,8 @@ struct LibraryPart {
     Value result;
 };
 
-/// For each product, the longest epilogue that a backend takes. No two share a map.
+/// For each product, the longest epilogue that a library or our own kernel takes. No two share a
+/// map.
 ValueMap<Values> find_epilogues(const Graph& graph, const Storage& storage);
 
 } // namespace ov::nvidia_gpu

@@ -8,11 +8,6 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-bool suits_wide_loads(const std::optional<Matrices>& data) {
-    return data && data->row_major && divisible(data->offset, 8) &&
-           (data->leading == data->columns || divisible(data->leading, 8));
-}
-
 class Inserter {
 public:
     Inserter(const Graph& graph, const Precision& precision)
@@ -78,8 +73,7 @@ private:
             return in_memory(v, type, bool(as_channel_slice(v)));
         if (v.as<Dequantize>())
             return v;
-        if (suits_own_kernel(user) != 0)
-            return in_memory(v, type, suits_wide_loads(as_matrices(v, true)));
+
         // Weights are laid out once with K contiguous, which is what tensor cores read.
         if (user.as<MatMul>() && k < 2 && !v->constant)
             return in_memory(v, type, bool(as_matrices(v, user.input(1).rank() == 2)));

@@ -67,7 +67,7 @@ public:
             const Values members = old.as<Fusion>() ? inputs : Values{with_inputs(old, inputs)};
             writer = graph_.add(Fusion{place}, members, old.type(), old.dims());
         } else {
-            writer = store(with_inputs(old, inputs), place);
+            writer = store(old.as<Store>() ? inputs[0] : with_inputs(old, inputs), place);
         }
         Dims whole = old.dims();
         whole.back() = place.width;
@@ -100,7 +100,8 @@ private:
             });
             const bool stored_anyway =
                 is_opaque(piece) ? writes_anywhere(piece) && !reads_sibling
-                                 : users_.at(piece).size() > 1 && !is_given(base_of(piece));
+                                 : piece.as<Store>() ||
+                                       (users_.at(piece).size() > 1 && !is_given(base_of(piece)));
             if (stored_anyway && !piece->constant && piece->id > segment_start &&
                 !slots_.count(piece) && !residuals_.count(piece))
                 any |= early_.emplace(piece, slice_for(joined, k)).second;

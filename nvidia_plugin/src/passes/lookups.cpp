@@ -69,4 +69,11 @@ Expr terms_of_each_sum(Value product) {
     return terms;
 }
 
+Expr suits_tf32(Value product) {
+    constexpr int64_t longest_strict_sum = 16;
+    return is_lookup(product) || is_marked_by_model(product)
+               ? 0
+               : less(longest_strict_sum, terms_of_each_sum(product));
+}
+
 } // namespace ov::nvidia_gpu

@@ -8,6 +8,8 @@ namespace ov::nvidia_gpu {
 /// Whether a product picks elements, as a one-hot does, or multiplies large whole numbers.
 bool is_lookup(Value product);
 Expr terms_of_each_sum(Value product);
+/// The condition on shapes under which a product in f32 may use TF32.
+Expr suits_tf32(Value product);
 /// Whether a real constant holds whole numbers that 11 bits cannot.
 bool has_large_whole_numbers(Value constant);
 
@@ -26,7 +28,8 @@ void recognise_gelu(Graph& graph);
 void merge_sibling_matmuls(Graph& graph, const Precision& precision);
 /// Makes matmuls read compressed weights as they are, and gathers unpack only what they read.
 void keep_compressed(Graph& graph);
-/// Makes a `Fusion` of each product and the maps after it that a backend can take.
+/// Makes a `Fusion` of each product and the maps after it that a library can take. Further maps
+/// that our own kernel could take end in a `Store`, so that they are a step.
 void fuse_epilogues(Graph& graph, const Precision& precision);
 /// Turns a reduction of many terms to few results into two.
 void split_reductions(Graph& graph);

@@ -26,14 +26,14 @@ std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
     const std::lock_guard lock(profile_mutex_);
     if (std::exchange(profiled_, executable->program).lock() != executable->program) {
         mean_microseconds_.assign(call.profile.size(), 0);
-        profiled_runs_ = 0;
+        profiled_runs_.assign(call.profile.size(), 0);
     }
-    ++profiled_runs_;
-    for (const StepDescription& step : describe_steps(*executable->program)) {
-        const Timing& timing = call.profile[profile.size()];
+    const auto stood_aside = [&](size_t position) { return call.profile[position].stood_aside; };
+    for (const StepDescription& step : describe_steps(*executable->program, stood_aside)) {
+        const Timing& timing = call.profile[step.position];
         const double microseconds = timing.milliseconds * 1e3;
-        double& mean = mean_microseconds_[profile.size()];
-        mean += (microseconds - mean) / profiled_runs_;
+        double& mean = mean_microseconds_[step.position];
+        mean += (microseconds - mean) / ++profiled_runs_[step.position];
         ov::ProfilingInfo& info = profile.emplace_back();
         info.status =
             timing.ran ? ov::ProfilingInfo::Status::EXECUTED : ov::ProfilingInfo::Status::NOT_RUN;

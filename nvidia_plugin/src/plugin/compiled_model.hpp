@@ -15,6 +15,8 @@ public:
 
     /// Gives the time of each step, if profiling is on.
     std::vector<ov::ProfilingInfo> infer(Call& call) const;
+    /// For the tensors of requests.
+    ov::Allocator allocator() const { return specializations_.allocator(); }
     RequestStates new_states() const { return {variables_, context->device}; }
 
     std::shared_ptr<ov::IAsyncInferRequest> create_infer_request() const override;
@@ -38,7 +40,7 @@ private:
     /// For each step of one program, over all its profiled inferences.
     mutable std::weak_ptr<const Program> profiled_;
     mutable std::vector<double> mean_microseconds_;
-    mutable size_t profiled_runs_ = 0;
+    mutable std::vector<size_t> profiled_runs_;
 };
 
 } // namespace ov::nvidia_gpu

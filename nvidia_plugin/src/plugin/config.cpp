@@ -59,6 +59,11 @@ struct Setting {
     ov::Any (*get)(const Config&);
 };
 
+const std::vector<std::pair<std::string, Config::Kernels>> kernel_choices{
+    {"AUTO", Config::Kernels::Auto},
+    {"OWN", Config::Kernels::Own},
+    {"LIBRARY", Config::Kernels::Library}};
+
 const Setting settings[] = {
     {ov::device::id.name(),
      [](Config& c, const Given& v) { c.device = v.text.empty() ? 0 : v.number(0, INT32_MAX); },
@@ -116,6 +121,8 @@ const Setting settings[] = {
      [](const Config& c) -> ov::Any { return c.use_graphs; }},
     {operation_benchmark.name(), [](Config& c, const Given& v) { c.benchmark = v.flag(); },
      [](const Config& c) -> ov::Any { return c.benchmark; }},
+    {kernels.name(), [](Config& c, const Given& v) { c.kernels = v.one_of(kernel_choices); },
+     [](const Config& c) -> ov::Any { return kernel_choices[size_t(c.kernels)].first; }},
     {memory_limit.name(),
      [](Config& c, const Given& v) { c.memory_limit = v.number(0, INT64_MAX); },
      [](const Config& c) -> ov::Any { return c.memory_limit; }},

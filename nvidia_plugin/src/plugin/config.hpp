@@ -25,7 +25,8 @@ struct Config {
     ov::log::Level log_level = ov::log::Level::WARNING;
     bool profiling = false;
     bool use_graphs = true;
-    bool benchmark = false;
+    bool benchmark = true;
+    enum class Kernels { Auto, Own, Library } kernels = Kernels::Auto;
     /// In bytes, and 0 for none.
     size_t memory_limit = 0;
     /// OpenVINO's core keeps the cache, and tells a device where only if that lists the property.

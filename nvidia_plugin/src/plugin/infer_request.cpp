@@ -18,7 +18,8 @@ std::string name_of(const Port& port) {
     return port.get_names().empty() ? port.get_node()->get_friendly_name() : port.get_any_name();
 }
 
-std::vector<ov::Tensor> tensors_for(const std::vector<Port>& ports) {
+std::vector<ov::Tensor> tensors_for(const std::vector<Port>& ports,
+                                    const ov::Allocator& allocator) {
     std::vector<ov::Tensor> tensors;
     for (const Port& port : ports) {
         const ov::PartialShape& declared = port.get_partial_shape();
@@ -28,7 +29,7 @@ std::vector<ov::Tensor> tensors_for(const std::vector<Port>& ports) {
             for (const ov::Dimension& extent : declared)
                 shape.push_back(extent.is_static() ? extent.get_length() : 0);
         }
-        tensors.emplace_back(port.get_element_type(), shape);
+        tensors.emplace_back(port.get_element_type(), shape, allocator);
     }
     return tensors;
 }
@@ -48,8 +49,9 @@ void check_tensor(const Port& port, const ov::Tensor& tensor, bool is_input) {
 } // namespace
 
 InferRequest::InferRequest(std::shared_ptr<const ov::ICompiledModel> model)
-    : model_(std::move(model)), inputs_(tensors_for(model_->inputs())),
-      outputs_(tensors_for(model_->outputs())), states_(ours(model_).new_states()) {}
+    : model_(std::move(model)), inputs_(tensors_for(model_->inputs(), ours(model_).allocator())),
+      outputs_(tensors_for(model_->outputs(), ours(model_).allocator())),
+      states_(ours(model_).new_states()) {}
 
 void InferRequest::infer() {
     // A request may have waited in the queue. Once its work is on the GPU, it runs to the end.

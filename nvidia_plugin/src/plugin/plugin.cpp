@@ -193,8 +193,10 @@ private:
         SavedModel saved = restore(exported, config, properties, *device(config));
         check_limits(*saved.model);
         // Another user could have put any machine code there.
-        if (config.loaded_from_cache && cuda::anyone_can_write(config.cache_folder))
+        if (config.loaded_from_cache && cuda::anyone_can_write(config.cache_folder)) {
             saved.binaries.clear();
+            saved.choices.clear();
+        }
         return compile(std::move(saved));
     }
 

@@ -55,15 +55,24 @@ void annotate(ov::Node& node, const StepDescription& step, size_t order, const s
 
 } // namespace
 
-std::vector<StepDescription> describe_steps(const Program& program) {
+std::vector<StepDescription> describe_steps(const Program& program,
+                                            const std::function<bool(size_t)>& stands_aside) {
     const std::vector<Layer>& layers = program.graph->layers;
     std::vector<StepDescription> steps;
     std::set<std::string> taken;
-    for (const Task* each : all_tasks(program)) {
-        const Task& task = *each;
+    const std::vector<const Task*> tasks = all_tasks(program);
+    for (size_t k = 0; k < tasks.size(); ++k) {
+        const Task& task = *tasks[k];
+        if (stands_aside ? stands_aside(k) : task.stands_aside())
+            continue;
         const Value root = task.step.root;
-        StepDescription step{"", layer_type(task.step), "", task.implementation(*task.latest),
-                             program.storage.of(root)};
+        StepDescription step{"",
+                             layer_type(task.step),
+                             "",
+                             task.implementation(task.latest->candidate),
+                             program.storage.of(task.step.fused ? task.step.anchor : root),
+                             &task,
+                             k};
         const Origins origins = program.origins(task.step);
         for (size_t origin : origins)
             step.layers += (step.layers.empty() ? "" : ",") + layers[origin].name;
@@ -98,9 +107,8 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
         ports[program.segments[0].inputs[k].value] = parameters[k];
     }
     const std::vector<StepDescription> steps = describe_steps(program);
-    const std::vector<const Task*> tasks = all_tasks(program);
     for (size_t k = 0; k < steps.size(); ++k) {
-        const Step& step = tasks[k]->step;
+        const Step& step = steps[k].task->step;
         ov::OutputVector sources;
         for (Value input : step.inputs)
             for (Value source : writers_of(input))
@@ -121,7 +129,9 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
         }
         nodes.push_back(node);
         annotate(*node, steps[k], order++,
-                 microseconds.empty() ? untimed : std::to_string(std::lround(microseconds[k])));
+                 microseconds.empty()
+                     ? untimed
+                     : std::to_string(std::lround(microseconds[steps[k].position])));
     }
     ov::ResultVector results;
     const auto add_result = [&](const ov::Output<ov::Node>& port) {

@@ -14,11 +14,16 @@ struct StepDescription {
     std::string layers;
     std::string implementation;
     Type precision;
+    /// Its task, and the position of that among those of all segments.
+    const Task* task = nullptr;
+    size_t position = 0;
 };
 
-std::vector<StepDescription> describe_steps(const Program& program);
+/// Those that do not stand aside: by position, or else in the latest binding.
+std::vector<StepDescription> describe_steps(const Program& program,
+                                            const std::function<bool(size_t)>& stands_aside = {});
 
-/// `microseconds` has each step's mean time, or is empty if none was measured.
+/// `microseconds` has each task's mean time, or is empty if none was measured.
 std::shared_ptr<ov::Model> runtime_model(const Program& program,
                                          const std::vector<ov::Output<const ov::Node>>& inputs,
                                          const std::vector<double>& microseconds);

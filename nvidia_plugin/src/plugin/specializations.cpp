@@ -1,21 +1,39 @@
 #include "plugin/specializations.hpp"
 
+#include "backends/race.hpp"
 #include "plugin/compile.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
+/// Timing each step takes events between the steps, which a graph would hide.
+bool uses_graphs(const Config& config) { return config.use_graphs && !config.profiling; }
+
+/// With CACHE_DIR, they are kept in the model's entry there.
+std::shared_ptr<Choices> choices_for(const SavedModel& source, const cuda::Device& device) {
+    const auto choices = std::make_shared<Choices>(
+        text(device.name, ' ', device.multiprocessors, ' ', device.driver_version, ' ', release),
+        source.config.cache_folder.empty() ? user_cache_folder() : "");
+    choices->adopt(source.choices);
+    return choices;
+}
+
 std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const SavedModel& source,
                                     const Config& config,
-                                    const std::shared_ptr<const cuda::Device>& device) {
-    const auto program = cuda::owned_on(device, assemble(graph, config, device->architecture));
+                                    const std::shared_ptr<const cuda::Device>& device,
+                                    const std::shared_ptr<Choices>& choices) {
+    const auto program = cuda::owned_on(device, assemble(graph, config, *device, choices));
     for (const Binary& binary : source.binaries)
         program->kernels->offer(binary);
     const cuda::ContextScope scope(*device);
     program->load();
+    race(*program, {config.kernels == Config::Kernels::Own, uses_graphs(config),
+                    config.cache_folder.empty() ? user_cache_folder()
+                                                : std::filesystem::path(config.cache_folder)});
     size_t steps = 0;
     for (const SegmentPlan& segment : program->segments)
-        steps += segment.tasks.size();
+        for (const Task& task : segment.tasks)
+            steps += !task.stands_aside();
     program->log->info(text("Loaded '", source.model->get_friendly_name(), "' on ", device->name,
                             ". Steps: ", steps, ". Segments: ", program->segments.size(),
                             ". Kernels: ", program->kernels->sources().size(), "."));
@@ -45,20 +63,17 @@ bool holds_nan(const Argument& input) {
     return any_of(numbers, [](float x) { return std::isnan(x); });
 }
 
-RunOptions run_options(const Config& config) {
-    // Timing each step takes events between the steps, which a graph would hide.
-    return {config.use_graphs && !config.profiling, config.profiling};
-}
-
 } // namespace
 
 Executable::Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source,
-                       const Config& config, const std::shared_ptr<const cuda::Device>& device)
-    : program(load(graph, source, config, device)),
-      streams(device, program, run_options(config), config.streams()) {}
+                       const Config& config, const std::shared_ptr<const cuda::Device>& device,
+                       const std::shared_ptr<Choices>& choices, HostPool& pool)
+    : program(load(graph, source, config, device, choices)),
+      streams(device, program, {uses_graphs(config), config.profiling, &pool}, config.streams()) {}
 
 Specializations::Specializations(SavedModel source, std::shared_ptr<const cuda::Device> device)
     : source_(std::move(source)), device_(std::move(device)),
+      choices_(choices_for(source_, *device_)),
       account_(device_->ordinal, source_.config.memory_limit, [this] {
           // A thread that holds the lock may be compiling, and waiting for memory itself.
           if (const std::unique_lock lock(mutex_, std::try_to_lock); lock)
@@ -123,7 +138,7 @@ std::shared_ptr<Executable> Specializations::compile(const Lowered& lowered,
     try {
         return variants_.insert(
             variant_key(fixed, wide),
-            std::make_shared<Executable>(lowered.graph, source_, config, device_));
+            std::make_shared<Executable>(lowered.graph, source_, config, device_, choices_, pool_));
     } catch (const Overflow&) {
         // In the weights.
         widen();
@@ -172,6 +187,7 @@ size_t Specializations::graph_count() const {
 
 void Specializations::release_memory() {
     const std::lock_guard lock(mutex_);
+    pool_.release_idle();
     variants_.trim();
     variants_.for_each([](const auto& executable) { executable->streams.release_idle(); });
 }
@@ -179,6 +195,7 @@ void Specializations::release_memory() {
 SavedModel Specializations::snapshot() const {
     const std::lock_guard lock(mutex_);
     SavedModel saved = source_;
+    saved.choices = choices_->line();
     std::set<std::vector<std::string>> known;
     for (const Binary& binary : saved.binaries)
         known.insert(binary.kernels);

@@ -11,7 +11,8 @@ namespace ov::nvidia_gpu {
 
 struct Executable {
     Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source, const Config& config,
-               const std::shared_ptr<const cuda::Device>& device);
+               const std::shared_ptr<const cuda::Device>& device,
+               const std::shared_ptr<Choices>& choices, HostPool& pool);
 
     const std::shared_ptr<const Program> program;
     StreamPool streams;
@@ -30,6 +31,7 @@ public:
     void release_memory();
     /// The model, with the machine code that there is for it so far.
     SavedModel snapshot() const;
+    ov::Allocator allocator() const { return pool_.allocator(); }
     const cuda::MemoryAccount& account() const { return account_; }
 
 private:
@@ -42,6 +44,8 @@ private:
     /// Its binaries are kept only while there may be more to compile.
     SavedModel source_;
     const std::shared_ptr<const cuda::Device> device_;
+    const std::shared_ptr<Choices> choices_;
+    HostPool pool_{device_};
 
     /// Recursive, since compiling may run short of memory and release some.
     mutable std::recursive_mutex mutex_;

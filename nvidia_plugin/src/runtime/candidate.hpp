@@ -15,6 +15,18 @@ struct Work {
     size_t workspace_bytes = 0;
     /// Null where the step has nothing to do.
     const Candidate* candidate = nullptr;
+    /// Other tasks do its work.
+    bool stands_aside = false;
+
+    void resolve(const std::function<CUdeviceptr(Value)>& address, CUdeviceptr workspace,
+                 CUdeviceptr scalars) {
+        for (Launch& launch : launches)
+            for (const auto& [use, value, tensor] : launch.operands)
+                launch.words.push_back(value + (tensor                      ? address(tensor)
+                                                : use == Operand::Workspace ? workspace
+                                                : use == Operand::Scalars   ? scalars
+                                                                            : 0));
+    }
 };
 
 struct Binder {
@@ -23,6 +35,12 @@ struct Binder {
     Stream& stream;
     /// Why a fast candidate did not bind, if the next is slow.
     std::string obstacle = {};
+    /// Whether a library's plans may be timed against each other, as only a loading model's are.
+    bool times_plans = false;
+    /// No inference will run what is bound, so the log is spared.
+    bool is_trial = false;
+    /// The roots of the later tasks that stand aside.
+    ValueSet replaced = {};
 };
 
 class Candidate {

@@ -6,19 +6,32 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-/// The `DeviceScalars` and the inputs from the host lie first, so that one copy moves them.
-std::pair<Placement, size_t> place_inputs(const std::vector<size_t>& sizes,
-                                          const std::vector<bool>& from_host, size_t table_bytes) {
-    Placement placement{std::vector<size_t>(sizes.size()), aligned(table_bytes)};
-    size_t staged = table_bytes;
-    for (const bool host : {true, false})
-        for (size_t k = 0; k < sizes.size(); ++k)
-            if (from_host[k] == host) {
-                placement.offsets[k] = placement.bytes;
-                staged = host && sizes[k] ? placement.bytes + sizes[k] : staged;
-                placement.bytes += aligned(sizes[k]);
-            }
-    return {placement, staged};
+Source source_on_host(size_t bytes) {
+    return bytes < large_tensor_bytes ? Source::SmallOnHost : Source::LargeOnHost;
+}
+
+struct InputPlaces : Placement {
+    /// Where the small inputs end, and where all from the host do.
+    size_t small_bytes, host_bytes;
+};
+
+/// The `DeviceScalars` and the small inputs lie first, so that one copy moves them.
+InputPlaces place_inputs(const std::vector<size_t>& sizes, const std::vector<Source>& sources,
+                         size_t table_bytes) {
+    InputPlaces places{
+        {std::vector<size_t>(sizes.size()), aligned(table_bytes)}, table_bytes, table_bytes};
+    for (const Source source : {Source::SmallOnHost, Source::LargeOnHost, Source::Device})
+        for (size_t k = 0; k < sizes.size(); ++k) {
+            if (sources[k] != source)
+                continue;
+            places.offsets[k] = places.bytes;
+            if (sizes[k] != 0 && source != Source::Device)
+                places.host_bytes = places.bytes + sizes[k];
+            if (source == Source::SmallOnHost)
+                places.small_bytes = places.host_bytes;
+            places.bytes += aligned(sizes[k]);
+        }
+    return places;
 }
 
 } // namespace
@@ -47,6 +60,7 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
         stream_.wait();
         arguments.emplace_back(count);
     }
+    is_warming_up_ = false;
     symbols_.assign(program_.graph->symbol_count, 0);
     key_.assign(caches.addresses.begin(), caches.addresses.end());
     caches_ = caches;
@@ -58,12 +72,14 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
     for (size_t k = 0;; ++k) {
         const bool last = k + 1 == states_.size();
         Sides sides{{}, last ? to_host : std::vector<bool>()};
-        for (const Argument& argument : arguments)
-            sides.from_host.push_back(std::holds_alternative<ov::Tensor>(argument));
+        for (const Argument& argument : arguments) {
+            const auto* tensor = std::get_if<ov::Tensor>(&argument);
+            sides.sources.push_back(tensor ? source_on_host(tensor->get_byte_size())
+                                           : Source::Device);
+        }
         sides.to_host.resize(program_.segments[k].results.size());
         read_symbols(k, arguments);
-        key_.insert(key_.end(), sides.from_host.begin(), sides.from_host.end());
-        key_.insert(key_.end(), sides.to_host.begin(), sides.to_host.end());
+        key_ = join(std::move(key_), key_of(sides));
         Binding* binding;
         do {
             binding = &binding_for(k, sides, *earlier);
@@ -87,15 +103,28 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
 
 void Execution::warm_up() {
     const SegmentPlan& segment = program_.segments[0];
-    const Sides sides{std::vector(segment.inputs.size(), true),
-                      std::vector(segment.results.size(), true)};
-    key_.assign(sides.from_host.size() + sides.to_host.size(), true);
+    Evaluator none;
+    const std::vector<size_t> sizes = byte_sizes(segment.inputs, none);
+    const Sides sides{each(sizes, source_on_host), std::vector(segment.results.size(), true)};
+    key_ = key_of(sides);
     Binding* binding;
     do {
+        is_warming_up_ = true;
         binding = &binding_for(0, sides, {});
         std::fill_n(states_[0].staging.data(), binding->staged_input_bytes, 0);
+        for (size_t k = 0; k < sizes.size(); ++k)
+            if (sides.sources[k] == Source::LargeOnHost)
+                CUDA_CALL(cuMemsetD8Async, states_[0].arena.address() + binding->input_offsets[k],
+                          0, sizes[k], stream_.get());
     } while (options_.use_graphs && !launch(0, *binding));
     capture_if_due(0, *binding);
+}
+
+std::vector<int64_t> Execution::key_of(const Sides& sides) const {
+    std::vector<int64_t> key(sides.to_host.begin(), sides.to_host.end());
+    for (const Source source : sides.sources)
+        key.push_back(int64_t(source));
+    return key;
 }
 
 void Execution::set_symbol(const Expr& symbol, int64_t value) {
@@ -133,9 +162,11 @@ Execution::Binding& Execution::binding_for(size_t segment, const Sides& sides,
 
 void Execution::publish(size_t segment, const Binding& binding) {
     states_[segment].latest = &binding;
-    for (size_t k = 0; k < binding.work.size(); ++k)
-        program_.segments[segment].tasks[k].latest->store(binding.work[k].candidate,
-                                                          std::memory_order_relaxed);
+    for (size_t k = 0; k < binding.work.size(); ++k) {
+        Task::Latest& latest = *program_.segments[segment].tasks[k].latest;
+        latest.candidate.store(binding.work[k].candidate, std::memory_order_relaxed);
+        latest.stands_aside.store(binding.work[k].stands_aside, std::memory_order_relaxed);
+    }
 }
 
 bool Execution::has_room(const std::vector<int64_t>& room) const {
@@ -163,13 +194,13 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
     for (const Requirement& requirement : graph.segments[segment].requirements)
         graph.check(requirement, actual);
 
-    const auto [inputs, staged_bytes] =
-        place_inputs(byte_sizes(plan.inputs, evaluate), sides.from_host,
-                     program_.scalars.table().size() * sizeof(int64_t));
-    BoundTasks tasks = program_.bind(plan, evaluate, stream_);
+    const InputPlaces inputs = place_inputs(byte_sizes(plan.inputs, evaluate), sides.sources,
+                                            program_.scalars.table().size() * sizeof(int64_t));
+    BoundTasks tasks =
+        program_.bind(plan, {evaluate, stream_, {}, is_warming_up_ && program_.times});
     const Placement& tensors = tasks.tensors;
     const std::vector<size_t> result_sizes = byte_sizes(plan.results, evaluate);
-    std::vector<size_t> staged_sizes{staged_bytes};
+    std::vector<size_t> staged_sizes{inputs.host_bytes};
     for (size_t k = 0; k < result_sizes.size(); ++k)
         staged_sizes.push_back(sides.to_host[k] ? result_sizes[k] : 0);
     const Placement staged = place_in_sequence(staged_sizes);
@@ -185,7 +216,7 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
 
     Binding binding;
     binding.input_offsets = inputs.offsets;
-    binding.staged_input_bytes = staged_bytes;
+    binding.staged_input_bytes = inputs.small_bytes;
     binding.room = evaluate(program_.scalars.extents);
     Addresses& addresses = binding.addresses = earlier;
     for (size_t k = 0; k < plan.inputs.size(); ++k)
@@ -222,12 +253,35 @@ void Execution::pass_in(size_t segment, const Binding& binding,
         const std::vector<int64_t> table = evaluate(scalars.table());
         std::copy(table.begin(), table.end(), reinterpret_cast<int64_t*>(state.staging.data()));
     }
-    for (size_t k = 0; k < arguments.size(); ++k)
-        if (const auto* tensor = std::get_if<ov::Tensor>(&arguments[k]))
-            copy_densely(*tensor, state.staging.data() + binding.input_offsets[k]);
+    for (size_t k = 0; k < arguments.size(); ++k) {
+        const size_t offset = binding.input_offsets[k];
+        const auto* tensor = std::get_if<ov::Tensor>(&arguments[k]);
+        if (!tensor)
+            copy_on_device(state.arena.address() + offset, std::get<DeviceTensor>(arguments[k]),
+                           stream_);
+        else if (source_on_host(tensor->get_byte_size()) == Source::SmallOnHost)
+            copy_densely(*tensor, state.staging.data() + offset);
         else
-            copy_on_device(state.arena.address() + binding.input_offsets[k],
-                           std::get<DeviceTensor>(arguments[k]), stream_);
+            send(*tensor, state.staging.data() + offset, state.arena.address() + offset);
+    }
+}
+
+/// The GPU takes each chunk while the host stages the next.
+void Execution::send(const ov::Tensor& tensor, char* staging, CUdeviceptr to) {
+    const size_t bytes = tensor.get_byte_size();
+    const char* const data = static_cast<const char*>(tensor.data());
+    const auto enqueue_from = [&](const char* from, size_t offset, size_t size) {
+        CUDA_CALL(cuMemcpyHtoDAsync, to + offset, from + offset, size, stream_.get());
+    };
+    if (!is_dense(tensor)) {
+        copy_densely(tensor, staging);
+        enqueue_from(staging, 0, bytes);
+    } else if (options_.pool && options_.pool->pin(data, bytes)) {
+        enqueue_from(data, 0, bytes);
+    } else {
+        copy_in_chunks(staging, data, bytes,
+                       [&](size_t offset, size_t size) { enqueue_from(staging, offset, size); });
+    }
 }
 
 void Execution::capture_if_due(size_t segment, Binding& binding) {
@@ -262,15 +316,16 @@ bool Execution::enqueue(size_t segment, Binding& binding, bool capturing) {
     if (binding.staged_input_bytes != 0)
         CUDA_CALL(cuMemcpyHtoDAsync, state.arena.address(), state.staging.data(),
                   binding.staged_input_bytes, stream_.get());
+    LaunchChain chain{stream_.get(), program_.launches_ahead};
     for (size_t k = 0; k < binding.work.size(); ++k) {
         mark(k);
-        if (!program_.enqueue(program_.segments[segment].tasks[k], binding.work[k], stream_,
+        if (!program_.enqueue(program_.segments[segment].tasks[k], binding.work[k], chain,
                               capturing))
             return false;
     }
     mark(binding.work.size());
     for (const Outcome& result : binding.results)
-        if (result.staged && result.bytes != 0)
+        if (result.staged && result.bytes != 0 && !result.is_large())
             CUDA_CALL(cuMemcpyDtoHAsync, result.staged, result.address, result.bytes,
                       stream_.get());
     return true;
@@ -285,7 +340,8 @@ std::vector<Timing> Execution::profile() const {
             const Candidate* taken = state.latest->work[k].candidate;
             timings.push_back(
                 {cuda::milliseconds_between(state.events[k].get(), state.events[k + 1].get()),
-                 taken || task.candidates.empty(), task.implementation(taken)});
+                 taken || task.candidates.empty(), state.latest->work[k].stands_aside,
+                 task.implementation(taken)});
         }
     }
     return timings;

@@ -1,6 +1,7 @@
 // Runs a program on one stream, with an arena for each segment and the shapes recently bound in it.
 #pragma once
 
+#include "runtime/host_pool.hpp"
 #include "runtime/program.hpp"
 #include "runtime/transfers.hpp"
 #include "support/lru_cache.hpp"
@@ -10,6 +11,8 @@ namespace ov::nvidia_gpu {
 struct RunOptions {
     bool use_graphs;
     bool profile;
+    /// Null for the bodies of control flow.
+    HostPool* pool = nullptr;
 };
 
 /// A request's caches, for one inference.
@@ -22,8 +25,10 @@ struct CacheView {
 };
 
 struct Outcome : DeviceTensor {
-    /// Its copy in pinned memory, if one was asked for.
+    /// Room in pinned memory, if it was asked for. A small result is copied there.
     char* staged = nullptr;
+
+    bool is_large() const { return bytes >= large_tensor_bytes; }
 };
 
 /// What became of a task in a profiled inference.
@@ -31,8 +36,12 @@ struct Timing {
     float milliseconds;
     /// False where its results were empty.
     bool ran;
+    bool stood_aside;
     std::string implementation;
 };
+
+/// Where an input comes from. The graph copies the small tensors of the host.
+enum class Source { SmallOnHost, LargeOnHost, Device };
 
 class ControlRunner;
 
@@ -41,8 +50,8 @@ public:
     Execution(const Program& program, Stream& stream, const RunOptions& options);
     ~Execution();
 
-    /// Enqueues one inference. The results last until the next, and those that `to_host` marks are
-    /// also staged. The caller waits for the stream before it passes host tensors again.
+    /// Enqueues one inference. The results last until the next, and those that `to_host` marks have
+    /// staging memory. The caller waits for the stream before it passes host tensors again.
     const std::vector<Outcome>& run(std::vector<Argument> arguments,
                                     const std::vector<bool>& to_host = {},
                                     const CacheView& caches = {});
@@ -90,7 +99,7 @@ private:
 
     /// Where a segment's tensors come from and go to.
     struct Sides {
-        std::vector<bool> from_host;
+        std::vector<Source> sources;
         std::vector<bool> to_host;
     };
 
@@ -103,6 +112,8 @@ private:
     std::vector<int64_t> planned_symbols() const;
     bool has_room(const std::vector<int64_t>& room) const;
     void pass_in(size_t segment, const Binding& binding, const std::vector<Argument>& arguments);
+    void send(const ov::Tensor& tensor, char* staging, CUdeviceptr to);
+    std::vector<int64_t> key_of(const Sides& sides) const;
     void capture_if_due(size_t segment, Binding& binding);
     /// These give false if the binding has turned out stale.
     bool launch(size_t segment, Binding& binding);
@@ -114,6 +125,7 @@ private:
     std::vector<SegmentState> states_;
     std::vector<int64_t> symbols_;
     CacheView caches_;
+    bool is_warming_up_ = false;
     /// What the segments so far were bound for.
     std::vector<int64_t> key_;
 };

@@ -1,6 +1,8 @@
 // Work on a stream, as data. It allocates nothing and never waits, so it can be captured.
 #pragma once
 
+#include <utility>
+
 #include "ir/graph.hpp"
 #include "runtime/jit/kernel_set.hpp"
 
@@ -50,18 +52,31 @@ struct LibraryPlan {
     std::string refusal = {};
 };
 
+/// Launches that follow each other on a stream.
+struct LaunchChain {
+    CUstream stream;
+    /// Whether one of our kernels may start before the one that it follows has ended.
+    bool launches_ahead = false;
+    bool after_kernel = false;
+    size_t kernels_after_kernels = 0;
+};
+
 struct Launch {
     std::variant<KernelLaunch, Copy, std::shared_ptr<LibraryPlan>> work;
     std::vector<Operand> operands;
     /// The operands as numbers, once the memory is placed.
     std::vector<uint64_t> words = {};
 
-    void enqueue(CUstream stream) {
+    void enqueue(LaunchChain& chain) {
+        const CUstream stream = chain.stream;
+        chain.after_kernel &= std::holds_alternative<KernelLaunch>(work);
         if (const auto* launch = std::get_if<KernelLaunch>(&work)) {
             for (int64_t pass = 0; pass < launch->passes && launch->blocks > 0; ++pass) {
                 if (launch->passes > 1)
                     words.back() = pass;
-                launch->kernel->launch(launch->blocks, words, stream);
+                launch->kernel->launch(launch->blocks, words, stream,
+                                       chain.launches_ahead && chain.after_kernel);
+                chain.kernels_after_kernels += std::exchange(chain.after_kernel, true);
             }
         } else if (const auto* copy = std::get_if<Copy>(&work)) {
             copy->host ? CUDA_CALL(cuMemcpyHtoDAsync, words[0], copy->host, copy->bytes, stream)

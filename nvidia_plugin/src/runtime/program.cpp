@@ -5,26 +5,33 @@
 
 namespace ov::nvidia_gpu {
 
+size_t byte_size(const Dims& dims, Type type, Evaluator& evaluate) {
+    // In floating point, where a product of absurd extents cannot wrap into a plausible one.
+    double bytes = type.size();
+    for (const Expr& extent : dims)
+        bytes *= evaluate(extent);
+    if (bytes < 0 || bytes > largest_extent)
+        OPENVINO_THROW("The shapes give a tensor of ", bytes, " bytes, which no GPU can hold.");
+    return bytes;
+}
+
 std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator& evaluate) {
-    std::vector<size_t> sizes;
-    for (const Allocation& tensor : tensors) {
-        // In floating point, where a product of absurd extents cannot wrap into a plausible one.
-        double bytes = tensor.type.size();
-        for (const Expr& extent : tensor.value.dims())
-            bytes *= evaluate(extent);
-        if (bytes < 0 || bytes > largest_extent)
-            OPENVINO_THROW("The shapes give a tensor of ", bytes, " bytes, which no GPU can hold.");
-        sizes.push_back(bytes);
-    }
-    return sizes;
+    return each(tensors, [&](const Allocation& one) {
+        return byte_size(one.value.dims(), one.type, evaluate);
+    });
+}
+
+void SegmentPlan::list_as_planned() {
+    for (size_t k = 0; k < tasks.size(); ++k)
+        for (size_t back = 0; tasks[k].replaces != 0 && back <= tasks[k].replaces; ++back)
+            tasks[k - back].latest->stands_aside = tasks[k].candidates.empty() == (back == 0);
 }
 
 Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
-                 std::shared_ptr<KernelSet> kernels, std::shared_ptr<Log> log)
-    : graph(std::move(graph)), storage(precision), kernels(std::move(kernels)),
-      log(std::move(log)) {
+                 const ProgramContext& context)
+    : ProgramContext(context), graph(std::move(graph)), storage(precision) {
     if (!this->graph->caches.list.empty())
-        cache_mover = &this->kernels->add(ov::nvidia_gpu::cache_mover());
+        cache_mover = &kernels->add(ov::nvidia_gpu::cache_mover());
 }
 
 void Program::arrange(std::vector<Task> tasks) {
@@ -80,7 +87,7 @@ void Program::load() {
     Stream stream;
     prepare(loading_, stream);
     for (bool done = false; !done;) {
-        BoundTasks bound = bind(loading_, evaluate, stream);
+        BoundTasks bound = bind(loading_, {evaluate, stream});
         cuda::Buffer scratch;
         scratch.reserve(bound.tensors.bytes);
         ValueMap<CUdeviceptr> addresses = weight_addresses;
@@ -89,8 +96,9 @@ void Program::load() {
         bound.resolve([&](Value v) { return addresses.at(v); }, scratch.address(), 0);
         done = true;
         stream.finish([&] {
+            LaunchChain chain{stream.get()};
             for (size_t k = 0; done && k < bound.work.size(); ++k)
-                done = enqueue(loading_.tasks[k], bound.work[k], stream);
+                done = enqueue(loading_.tasks[k], bound.work[k], chain);
         });
     }
     for (SegmentPlan& segment : segments) {
@@ -121,6 +129,7 @@ SegmentPlan Program::sequence(std::vector<Task> tasks, const ValueSet& kept) con
     }
     result.tasks = std::move(tasks);
     result.planner = MemoryPlanner(lifetimes);
+    result.list_as_planned();
     return result;
 }
 
@@ -138,58 +147,77 @@ void Program::prepare(SegmentPlan& plan, Stream& stream) const {
         });
 }
 
-Work Program::bind(const Task& task, Binder binder) const {
+Work Program::bind(const Task& task, Binder& binder) const {
     const auto has_elements = [&](Value v) { return !contains(binder.evaluate(v.dims()), 0); };
     const Values results = task.step.outputs();
-    if (task.candidates.empty() || !any_of(results, has_elements))
-        return {};
     std::optional<Work> work;
-    for (size_t k = 0; !work; ++k)
-        if ((work = task.candidates.at(k)->bind(binder)))
+    for (size_t k = 0; !work && k < task.candidates.size() && any_of(results, has_elements); ++k)
+        if ((work = task.candidates[k]->bind(binder)))
             work->candidate = task.candidates[k].get();
+    if (!work) {
+        OPENVINO_ASSERT(task.replaces || task.candidates.empty() || !any_of(results, has_elements));
+        return {{}, 0, nullptr, task.replaces != 0};
+    }
     // The order of the steps and the plan of memory follow from what each says that it touches.
     for (const Launch& launch : work->launches)
         for (const Operand& operand : launch.operands)
             OPENVINO_ASSERT(
                 !operand.tensor || contains(results, operand.tensor) ||
                 (operand.use == Operand::Reads && task.step.inputs.count(operand.tensor)));
-    if (!binder.obstacle.empty())
-        warn_of_slow(task.step, binder.obstacle);
-    if (log->shows(Log::Level::DEBUG) && !task.step.root->constant)
+    if (const std::string obstacle = std::exchange(binder.obstacle, "");
+        !obstacle.empty() && !binder.is_trial)
+        warn_of_slow(task.step, obstacle);
+    if (log->shows(Log::Level::DEBUG) && !task.step.root->constant && !binder.is_trial)
         log->debug(text("The step for ", layer_of(task.step), " is bound to ",
                         work->candidate->name, "."));
     return *std::move(work);
 }
 
-BoundTasks Program::bind(const SegmentPlan& plan, Evaluator& evaluate, Stream& stream) const {
-    const std::vector<size_t> sizes = byte_sizes(plan.tensors, evaluate);
-    BoundTasks bound{{}, plan.planner.place(sizes), {}};
-    for (const Task& task : plan.tasks) {
-        explain_failure(task.step, [&] { bound.work.push_back(bind(task, {evaluate, stream})); });
-        bound.workspaces.push_back(plan.planner.add_workspace(
-            bound.tensors, sizes, bound.workspaces.size(), bound.work.back().workspace_bytes));
+std::vector<Work> Program::bind_all(const SegmentPlan& plan, Binder& binder) const {
+    std::vector<Work> work(plan.tasks.size());
+    // Backward, so that a task comes before those that it may replace.
+    for (size_t k = work.size(); k-- > 0;) {
+        const Task& task = plan.tasks[k];
+        if (!work[k].stands_aside)
+            explain_failure(task.step, [&] { work[k] = bind(task, binder); });
+        for (size_t back = 1; work[k].candidate && back <= task.replaces; ++back) {
+            work[k - back].stands_aside = true;
+            binder.replaced.insert(plan.tasks[k - back].step.root);
+        }
     }
+    return work;
+}
+
+BoundTasks Program::bind(const SegmentPlan& plan, Binder binder) const {
+    std::vector<size_t> sizes = byte_sizes(plan.tensors, binder.evaluate);
+    BoundTasks bound{bind_all(plan, binder), {}, {}};
+    // What passes between tasks that stand aside needs no memory.
+    ValueSet made;
+    for (size_t k = 0; k < plan.tasks.size(); ++k)
+        for (Value v : bound.work[k].stands_aside ? Values() : plan.tasks[k].step.outputs())
+            made.insert(memory_of(v));
+    for (size_t k = 0; k < sizes.size(); ++k)
+        sizes[k] *= made.count(plan.tensors[k].value);
+    bound.tensors = plan.planner.place(sizes);
+    for (const Work& work : bound.work)
+        bound.workspaces.push_back(plan.planner.add_workspace(
+            bound.tensors, sizes, bound.workspaces.size(), work.workspace_bytes));
     return bound;
 }
 
 void BoundTasks::resolve(const std::function<CUdeviceptr(Value)>& address, CUdeviceptr arena,
                          CUdeviceptr scalars) {
     for (size_t k = 0; k < work.size(); ++k)
-        for (Launch& launch : work[k].launches)
-            for (const auto& [use, value, tensor] : launch.operands)
-                launch.words.push_back(value + (tensor                      ? address(tensor)
-                                                : use == Operand::Workspace ? arena + workspaces[k]
-                                                : use == Operand::Scalars   ? scalars
-                                                                            : 0));
+        work[k].resolve(address, arena + workspaces[k], scalars);
 }
 
-bool Program::enqueue(const Task& task, Work& work, Stream& stream, bool capturing) const {
+bool Program::enqueue(const Task& task, Work& work, LaunchChain& chain, bool capturing) const {
     bool accepted = true;
     explain_failure(task.step, [&] {
         for (auto launch = work.launches.begin(); accepted && launch != work.launches.end();
              ++launch)
             try {
-                launch->enqueue(stream.get());
+                launch->enqueue(chain);
             } catch (const Declined& refusal) {
                 if (capturing)
                     throw;
@@ -221,7 +249,8 @@ std::string Program::layer_of(const Step& step) const {
     const Origins layers = origins(step);
     if (layers.empty())
         return "a copy";
-    const Layer& layer = graph->layers[*layers.begin()];
+    const bool by_anchor = step.fused && !step.anchor->origins.empty();
+    const Layer& layer = graph->layers[*(by_anchor ? step.anchor->origins : layers).begin()];
     return layer.type + " '" + layer.name + "'";
 }
 

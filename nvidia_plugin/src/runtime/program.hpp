@@ -5,6 +5,7 @@
 
 #include "ir/storage.hpp"
 #include "runtime/candidate.hpp"
+#include "runtime/choices.hpp"
 #include "runtime/jit/kernel_set.hpp"
 #include "schedule/device_scalars.hpp"
 #include "schedule/fusion.hpp"
@@ -16,10 +17,17 @@ struct Task {
     Step step;
     /// None for the `HostSync` that ends a segment.
     Candidates candidates;
-    /// The one that any stream has taken last.
-    std::unique_ptr<std::atomic<const Candidate*>> latest =
-        std::make_unique<std::atomic<const Candidate*>>(nullptr);
+    /// If one of them binds, so many tasks before this one stand aside. Otherwise it does.
+    size_t replaces = 0;
 
+    /// As any stream has bound it last.
+    struct Latest {
+        std::atomic<const Candidate*> candidate = nullptr;
+        std::atomic<bool> stands_aside = false;
+    };
+    std::unique_ptr<Latest> latest = std::make_unique<Latest>();
+
+    bool stands_aside() const { return latest->stands_aside; }
     /// What does its work: `taken`, or without one, what is planned to.
     std::string implementation(const Candidate* taken) const {
         return taken ? taken->name : candidates.empty() ? "host" : candidates[0]->name;
@@ -32,6 +40,7 @@ struct Allocation {
     Type type;
 };
 
+size_t byte_size(const Dims& dims, Type type, Evaluator& evaluate);
 std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator& evaluate);
 
 /// Tasks that run in order, and the tensors that they make in one arena.
@@ -44,6 +53,9 @@ struct SegmentPlan {
     std::vector<Allocation> results;
     /// The bodies of the control flow at its end.
     std::vector<std::unique_ptr<class Program>> bodies;
+
+    /// Until shapes are bound, a task with candidates counts as replacing others.
+    void list_as_planned();
 };
 
 /// A segment's tasks for one shape.
@@ -58,11 +70,20 @@ struct BoundTasks {
                  CUdeviceptr scalars);
 };
 
-class Program {
+/// What a program shares with the bodies of its control flow.
+struct ProgramContext {
+    Gpu gpu;
+    std::shared_ptr<KernelSet> kernels;
+    std::shared_ptr<Log> log;
+    std::shared_ptr<Choices> choices;
+    /// Whether anything is chosen by timing.
+    bool times;
+};
+
+class Program : public ProgramContext {
 public:
-    /// A body shares the kernels and the log of the program that holds it.
     Program(std::shared_ptr<Graph> graph, const Precision& precision,
-            std::shared_ptr<KernelSet> kernels, std::shared_ptr<Log> log);
+            const ProgramContext& context);
 
     /// Divides the tasks into segments and plans their memory. This needs no device.
     void arrange(std::vector<Task> tasks);
@@ -72,20 +93,23 @@ public:
     /// The value whose allocation holds `v`: itself, unless it is or lies in a `ConcatBuffer`.
     Value memory_of(Value v) const;
 
-    BoundTasks bind(const SegmentPlan& plan, Evaluator& evaluate, Stream& stream) const;
+    Work bind(const Task& task, Binder& binder) const;
+    std::vector<Work> bind_all(const SegmentPlan& plan, Binder& binder) const;
+    BoundTasks bind(const SegmentPlan& plan, Binder binder) const;
     /// Gives false if a library declined. The tasks must then be bound and enqueued again. A
     /// refusal in a capture may be of the capture, so there it is thrown, and rules nothing out.
-    bool enqueue(const Task& task, Work& work, Stream& stream, bool capturing = false) const;
+    bool enqueue(const Task& task, Work& work, LaunchChain& chain, bool capturing = false) const;
     void warn_of_slow(const Step& step, const std::string& reason) const;
     /// Runs `action`, naming the step's layer in any error.
     void explain_failure(const Step& step, const std::function<void()>& action) const;
+    /// Its first layer, for messages.
+    std::string layer_of(const Step& step) const;
     /// The layers of the user's model that a step computes, in order.
     Origins origins(const Step& step) const;
 
     const std::shared_ptr<Graph> graph;
     const Storage storage;
-    const std::shared_ptr<KernelSet> kernels;
-    const std::shared_ptr<Log> log;
+    bool launches_ahead = false;
     DeviceScalars scalars{*graph};
     /// Null for a program without caches.
     const Kernel* cache_mover = nullptr;
@@ -98,9 +122,7 @@ public:
 
 private:
     void prepare(SegmentPlan& plan, Stream& stream) const;
-    Work bind(const Task& task, Binder binder) const;
-    /// Its first layer, for messages.
-    std::string layer_of(const Step& step) const;
+
     Allocation allocation(Value v) const { return {v, storage.of(v)}; }
     /// Plans the tasks' results, except the weights. Those that are `kept` live to the end.
     SegmentPlan sequence(std::vector<Task> tasks, const ValueSet& kept) const;

@@ -14,6 +14,9 @@ struct Overflow {};
 /// A CUDA stream, with what the steps on it share. One thread uses it at a time.
 class Stream {
 public:
+    enum Kind { ReportsOverflow, IgnoresOverflow };
+    explicit Stream(Kind kind = ReportsOverflow) : kind_(kind) {}
+
     CUstream get() const { return stream_.get(); }
     void wait() const { CUDA_CALL(cuStreamSynchronize, get()); }
 
@@ -60,10 +63,11 @@ public:
 
 private:
     void check_range() const {
-        if (flag_.data() && std::exchange(*flag_.data(), 0))
+        if (flag_.data() && std::exchange(*flag_.data(), 0) && kind_ == ReportsOverflow)
             throw Overflow{};
     }
 
+    const Kind kind_;
     cuda::Buffer flag_{cuda::Buffer::Pinned};
     cuda::Owned<CUstream> stream_ = cuda::make_stream();
     std::map<std::type_index, std::shared_ptr<void>> locals_;

@@ -1,7 +1,5 @@
 #include "runtime/stream_context.hpp"
 
-#include <cstring>
-
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -10,8 +8,10 @@ void copy_out(const Outcome& result, ov::Tensor& tensor) {
         tensor.set_shape(result.shape);
     if (result.bytes == 0)
         return;
-    if (tensor.get_element_type().bitwidth() < 8 || tensor.is_continuous())
-        std::memcpy(tensor.data(), result.staged, result.bytes);
+    if (is_dense(tensor) && !result.is_large())
+        std::copy_n(result.staged, result.bytes, static_cast<char*>(tensor.data()));
+    else if (is_dense(tensor))
+        copy_in_chunks(static_cast<char*>(tensor.data()), result.staged, result.bytes);
     else
         ov::Tensor(tensor.get_element_type(), result.shape, result.staged).copy_to(tensor);
 }
@@ -22,10 +22,37 @@ bool overlap(const Argument& input, const DeviceTensor& other) {
            other.address < own->address + own->bytes;
 }
 
+/// A tensor with gaps counts as sharing memory with any other.
+bool may_overlap(const Argument& input, const ov::Tensor& other) {
+    const auto* own = std::get_if<ov::Tensor>(&input);
+    if (!own || own->get_size() == 0)
+        return false;
+    const auto start = [](const ov::Tensor& tensor) {
+        return static_cast<const char*>(tensor.data());
+    };
+    return !is_dense(*own) || (start(*own) < start(other) + other.get_byte_size() &&
+                               start(other) < start(*own) + own->get_byte_size());
+}
+
 } // namespace
 
+bool StreamContext::receive(const Outcome& result, ov::Tensor& tensor, const Call& call) {
+    // An input may still be on its way, and is needed again after an overflow.
+    const auto is_apart = [&] {
+        return tensor.get_size() == 0 ||
+               !any_of(call.inputs, [&](auto& input) { return may_overlap(input, tensor); });
+    };
+    if (tensor.get_shape() != result.shape && is_apart())
+        tensor.set_shape(result.shape);
+    const bool direct = tensor.get_shape() == result.shape && is_dense(tensor) && is_apart() &&
+                        pool_.pin(tensor.data(), result.bytes);
+    CUDA_CALL(cuMemcpyDtoHAsync, direct ? tensor.data() : result.staged, result.address,
+              result.bytes, stream_.get());
+    return direct;
+}
+
 void StreamContext::infer(Call& call) {
-    const auto to_host =
+    auto to_host =
         each(call.outputs, [](auto& output) { return std::holds_alternative<ov::Tensor>(output); });
     const std::vector<Outcome>* results = nullptr;
     stream_.finish([&] {
@@ -42,6 +69,8 @@ void StreamContext::infer(Call& call) {
                     any_of(call.inputs, [&](auto& input) { return overlap(input, target); }))
                     stream_.finish([] {});
                 copy_on_device(target.address, (*results)[k], stream_);
+            } else if ((*results)[k].is_large()) {
+                to_host[k] = !receive((*results)[k], std::get<ov::Tensor>(call.outputs[k]), call);
             }
     });
     for (size_t k = 0; k < to_host.size(); ++k)

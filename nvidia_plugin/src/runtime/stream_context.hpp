@@ -26,7 +26,8 @@ struct Call {
 class StreamContext {
 public:
     StreamContext(std::shared_ptr<const Program> program, const RunOptions& options)
-        : program_(std::move(program)), execution_(*program_, stream_, options) {}
+        : program_(std::move(program)), pool_(*options.pool),
+          execution_(*program_, stream_, options) {}
 
     /// Returns when the results are complete.
     void infer(Call& call);
@@ -35,7 +36,11 @@ public:
     size_t graph_count() const { return graph_count_; }
 
 private:
+    /// Enqueues the copy of a large result. Gives true if that goes straight to the tensor.
+    bool receive(const Outcome& result, ov::Tensor& tensor, const Call& call);
+
     const std::shared_ptr<const Program> program_;
+    HostPool& pool_;
     Stream stream_;
     Execution execution_;
     /// A copy, for threads that do not hold the context.

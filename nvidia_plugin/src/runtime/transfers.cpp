@@ -1,6 +1,10 @@
 #include "runtime/transfers.hpp"
 
+#include <atomic>
 #include <cstring>
+#include <future>
+
+#include "symbolic/shape.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -9,10 +13,48 @@ const ov::Shape& shape_of(const Argument& argument) {
     return tensor ? tensor->get_shape() : std::get<DeviceTensor>(argument).shape;
 }
 
+bool is_dense(const ov::Tensor& tensor) {
+    return tensor.get_element_type().bitwidth() < 8 || tensor.is_continuous();
+}
+
+void copy_in_chunks(char* to, const char* from, size_t bytes,
+                    const std::function<void(size_t, size_t)>& copied) {
+    // A chunk takes much longer to copy than to enqueue, and a thread's share than to start it.
+    const size_t chunk = std::clamp<size_t>(bytes / 16 >> 12 << 12, 256 << 10, 4 << 20);
+    const size_t threads = std::min<size_t>({bytes >> 21, std::thread::hardware_concurrency(), 8});
+    std::vector<std::promise<void>> done((bytes + chunk - 1) / chunk);
+    const auto size_of = [&](size_t k) { return std::min(chunk, bytes - k * chunk); };
+    std::atomic<size_t> next = 0;
+    const auto copy_next = [&] {
+        const size_t k = next++;
+        if (k >= done.size())
+            return false;
+        std::memcpy(to + k * chunk, from + k * chunk, size_of(k));
+        done[k].set_value();
+        return true;
+    };
+    const auto ready =
+        each(axis_range(0, done.size()), [&](size_t k) { return done[k].get_future(); });
+    std::vector<std::future<void>> helpers;
+    while (helpers.size() + 1 < threads)
+        helpers.push_back(std::async(std::launch::async, [&] {
+            while (copy_next()) {
+            }
+        }));
+    for (size_t k = 0; k < done.size(); ++k) {
+        while (ready[k].wait_for(std::chrono::seconds(0)) != std::future_status::ready &&
+               copy_next()) {
+        }
+        ready[k].wait();
+        if (copied)
+            copied(k * chunk, size_of(k));
+    }
+}
+
 void copy_densely(const ov::Tensor& tensor, char* to) {
     if (tensor.get_size() == 0)
         return;
-    if (tensor.get_element_type().bitwidth() < 8 || tensor.is_continuous())
+    if (is_dense(tensor))
         std::memcpy(to, tensor.data(), tensor.get_byte_size());
     else
         tensor.copy_to(ov::Tensor(tensor.get_element_type(), tensor.get_shape(), to));

@@ -19,6 +19,12 @@ using Argument = std::variant<ov::Tensor, DeviceTensor>;
 
 const ov::Shape& shape_of(const Argument& argument);
 void copy_densely(const ov::Tensor& tensor, char* to);
+/// Whether its bytes lie in order, with no gaps.
+bool is_dense(const ov::Tensor& tensor);
+/// Copies on several threads where that pays, and calls `copied(offset, bytes)` for each chunk in
+/// order, on this one.
+void copy_in_chunks(char* to, const char* from, size_t bytes,
+                    const std::function<void(size_t, size_t)>& copied = {});
 void copy_on_device(CUdeviceptr to, const DeviceTensor& from, Stream& stream);
 
 /// These wait for the stream where they touch the device.

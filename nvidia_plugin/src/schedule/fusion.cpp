@@ -292,7 +292,10 @@ bool is_pointwise(const Step& step) {
     return !step.root->constant && !step.anchor && step.row_reductions.empty();
 }
 
-/// Neighbouring pointwise kernels share a launch, unless one reads what another writes.
+} // namespace
+
+std::vector<Step> fuse(const Graph& graph) { return Fuser(graph).run(); }
+
 std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
     constexpr size_t most_parts = 4;
     std::vector<Step> joined;
@@ -304,7 +307,8 @@ std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
         };
         if (step.root->constant) {
             joined.push_back(std::move(step));
-        } else if (open && is_pointwise(step) && joined[*open].companions.size() + 1 < most_parts &&
+        } else if (open && is_pointwise(step) && joined[*open].group == step.group &&
+                   joined[*open].companions.size() + 1 < most_parts &&
                    joined[*open].inputs.size() + step.inputs.size() <= most_kernel_inputs &&
                    !any_of(step.inputs, depends)) {
             Step& host = joined[*open];
@@ -317,9 +321,5 @@ std::vector<Step> with_neighbours_joined(std::vector<Step> steps) {
     }
     return joined;
 }
-
-} // namespace
-
-std::vector<Step> fuse(const Graph& graph) { return with_neighbours_joined(Fuser(graph).run()); }
 
 } // namespace ov::nvidia_gpu

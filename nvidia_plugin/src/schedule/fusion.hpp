@@ -8,6 +8,8 @@ namespace ov::nvidia_gpu {
 /// A kernel's parameters must fit 4 kB, and each tensor brings a pointer and a few extents.
 constexpr size_t most_kernel_inputs = 64;
 
+struct FusedProduct;
+
 /// What runs as one: an anchor with a prologue and an epilogue, or only maps and reductions.
 struct Step {
     /// The result. A kernel has a thread for each few of its elements.
@@ -36,6 +38,11 @@ struct Step {
     /// Independent kernels that share this one's launch. Their inputs are among this step's.
     std::vector<Step> companions = {};
 
+    /// Unless it is 0, the same for neighbouring steps whose last is `fused`, and can do the work
+    /// of the others in their place.
+    size_t group = 0;
+    std::shared_ptr<const FusedProduct> fused = {};
+
     Values outputs() const {
         Values all = join({root}, side_outputs);
         for (const Step& companion : companions)
@@ -53,5 +60,8 @@ struct Step {
 /// The steps, each after those whose outputs it reads. Those with a constant root run once, when
 /// the model loads.
 std::vector<Step> fuse(const Graph& graph);
+
+/// Neighbouring pointwise kernels share a launch, unless one reads what another writes.
+std::vector<Step> with_neighbours_joined(std::vector<Step> steps);
 
 } // namespace ov::nvidia_gpu

@@ -19,13 +19,6 @@ int choose_width(const Step& step, const Storage& storage, const Expr& elements)
     return width;
 }
 
-int power_of_two_from(int64_t least, int most) {
-    int power = 1;
-    while (power < least && power < most)
-        power *= 2;
-    return power;
-}
-
 /// A team is a part of a warp, or a whole block.
 Schedule in_teams(Schedule::Kind kind, int width, int team, const Expr& teams) {
     const int threads = team > warp ? team : usual_threads;
@@ -33,6 +26,13 @@ Schedule in_teams(Schedule::Kind kind, int width, int team, const Expr& teams) {
 }
 
 } // namespace
+
+int power_of_two_from(int64_t least, int most) {
+    int power = 1;
+    while (power < least && power < most)
+        power *= 2;
+    return power;
+}
 
 Schedule generic_schedule(const Step& step, const Storage& storage) {
     const Expr elements = count(step.row_reductions.empty() ? step.root.dims() : step.row);
@@ -46,15 +46,6 @@ Schedule generic_schedule(const Step& step, const Storage& storage) {
                          ? std::min<int64_t>((packs + warp - 1) / warp * warp, most_threads)
                          : power_of_two_from(packs, warp);
     return in_teams(Schedule::Rows, width, team, count(row_positions(step)));
-}
-
-Schedule columns_schedule(const Step& step) {
-    const Value weights = step.anchor.input(1);
-    const auto& [packing, group] = *weights.as<Dequantize>();
-    // A pack has up to 16 bytes, and lies within one group.
-    const int width = std::gcd(group, 16 * packing.per_byte());
-    const int team = power_of_two_from(weights.dim(1).constant_term() / width, usual_threads);
-    return in_teams(Schedule::Columns, width, team, ceil_div(weights.dim(0), columns_per_team));
 }
 
 Dims row_positions(const Step& step) {

@@ -11,9 +11,7 @@ struct Schedule {
         /// Each thread computes one pack of the result.
         Pointwise,
         /// A team takes each row of the step's reductions.
-        Rows,
-        /// A team takes `columns_per_team` columns of a matmul of few rows on compressed weights.
-        Columns
+        Rows
     } kind;
     /// How many neighbouring elements a thread loads at once: a pack.
     int width;
@@ -22,11 +20,10 @@ struct Schedule {
     Expr blocks;
 };
 
-constexpr int columns_per_team = 2;
+int power_of_two_from(int64_t least, int most);
 
 /// For the step without its companions. An anchor counts as its `plain_form`.
 Schedule generic_schedule(const Step& step, const Storage& storage);
-Schedule columns_schedule(const Step& step);
 
 /// The root's extents, with 1 along its rows.
 Dims row_positions(const Step& step);

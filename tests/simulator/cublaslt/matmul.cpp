@@ -14,7 +14,7 @@ constexpr size_t workspace_alignment = 256;
 struct Variant {
     uint32_t reduction_scheme;
     size_t workspace_bytes;
-    int ticks;
+    int rank;
 };
 
 // The first is not the quickest, so that timing the candidates changes the choice.
@@ -121,6 +121,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t library, cublasLtMatmulDesc_t ope
             buffers.touch_all();
             matmul.run(a, b, c, bias, d);
         };
-        usable_stream(stream).submit({"cublasLtMatmul", run, variant.ticks}, "library_calls");
+        const int64_t time =
+            buffers.time(buffers.inputs[0].bytes, matmul.a.shape[matmul.transposes_a ? 2 : 1],
+                         buffers.output.bytes / size_of(matmul.d.element), variant.rank);
+        usable_stream(stream).submit({"cublasLtMatmul", run, time}, "library_calls");
     });
 }

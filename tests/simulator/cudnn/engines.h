@@ -9,7 +9,8 @@ struct Engine {
     std::vector<cudnnBackendNumericalNote_t> numerical_notes;
     std::vector<cudnnBackendBehaviorNote_t> behavior_notes;
     int64_t workspace_bytes;
-    int ticks;
+    // The lower, the quicker.
+    int rank;
 
     bool has(cudnnBackendNumericalNote_t note) const;
     bool compiles_at_run_time() const;

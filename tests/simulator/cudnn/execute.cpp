@@ -61,7 +61,18 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
             buffers.touch_all();
             engine->run(*graph, addresses);
         };
+        const Convolution& geometry = plan.graph->convolution.geometry;
+        double depth = geometry.x_channels / geometry.groups,
+               results = geometry.batch * geometry.y_channels;
+        for (const Convolution::Axis& axis : geometry.axes) {
+            depth *= axis.window;
+            results *= axis.y;
+        }
+        const double weight_bytes =
+            depth * geometry.y_channels * size_of(plan.graph->output().element);
         usable_stream(library.stream)
-            .submit({"cudnnBackendExecute", run, plan.engine->ticks}, "library_calls");
+            .submit({"cudnnBackendExecute", run,
+                     buffers.time(weight_bytes, depth, results, plan.engine->rank)},
+                    "library_calls");
     });
 }

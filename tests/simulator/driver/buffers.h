@@ -1,7 +1,9 @@
 // The device memory that one library call reads and writes.
 #pragma once
 
+#include "core/controls.h"
 #include "driver/allocation.h"
+#include "driver/clock.h"
 #include "driver/execution.h"
 
 #include <cstring>
@@ -46,6 +48,16 @@ struct Buffers {
             for (const Buffer& written : {output, workspace})
                 require(!input.overlaps(written), invalid, input.name, " overlaps ", written.name);
         require(!output.overlaps(workspace), invalid, output.name, " overlaps the workspace");
+    }
+
+    // Of a product whose weights are one of the inputs.
+    int64_t time(double weight_bytes, double depth, double results, int rank) const {
+        if (switched_on("QUICK_LIBRARIES"))
+            return rank;
+        double bytes = output.bytes;
+        for (const Buffer& input : inputs)
+            bytes += input.bytes;
+        return library_time(weight_bytes, bytes - weight_bytes, depth, 2 * depth * results, rank);
     }
 
     // Opens the buffers to the running work, and leaves rubbish in the workspace.

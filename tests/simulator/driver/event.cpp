@@ -5,8 +5,6 @@ using namespace sim;
 
 namespace {
 
-constexpr float milliseconds_per_tick = 0.001f;
-
 struct Record {
     std::weak_ptr<Stream> stream;
     bool captured;
@@ -95,6 +93,6 @@ CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flag
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
     return driver_call("cuEventElapsedTime", [&] {
         const int64_t begin = time_of(start);
-        *milliseconds = static_cast<float>(time_of(end) - begin) * milliseconds_per_tick;
+        *milliseconds = static_cast<float>(time_of(end) - begin) * 1e-6f;
     });
 }

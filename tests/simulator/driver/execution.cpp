@@ -13,6 +13,8 @@ struct DeviceFault {
 };
 
 Context* running_in = nullptr;
+Chain* running_with = nullptr;
+int64_t spent = 0;
 struct sigaction hosts_handler;
 
 // A fault of the host is fatal. Returning repeats it under the handler that ours displaced.
@@ -44,6 +46,10 @@ std::string describe_address(const void* address) {
 
 const Context& running_context() { return *running_in; }
 
+Chain& running_chain() { return *running_with; }
+
+void spend(int64_t nanoseconds) { spent += nanoseconds; }
+
 void device_fault(CUresult status, const std::string& reason) { throw DeviceFault{status, reason}; }
 
 void touch_range(const void* address, size_t bytes) {
@@ -51,9 +57,13 @@ void touch_range(const void* address, size_t bytes) {
         device_fault(CUDA_ERROR_ILLEGAL_ADDRESS, "an access to " + describe_address(address));
 }
 
-void execute(const Work& work, Context& context) {
+int64_t execute(const Work& work, Context& context, Chain& chain) {
     if (context.sticky_error)
-        return;
+        return 0;
+    if (!work.is_launched_ahead)
+        chain = {};
+    running_with = &chain;
+    spent = work.nanoseconds;
     install_handler();
     running_in = &context;
     try {
@@ -63,6 +73,7 @@ void execute(const Work& work, Context& context) {
         report_violation(text("in ", work.name, ": ", fault.reason));
     }
     close_device_memory();
+    return spent;
 }
 
 } // namespace sim

@@ -4,20 +4,32 @@
 #include "driver/context.h"
 
 #include <functional>
+#include <set>
 
 namespace sim {
+
+// The kernels that may all still be running: one, and those that were launched ahead of their turn.
+struct Chain {
+    std::set<uint64_t> written_pages;
+};
 
 struct Work {
     std::string name;
     std::function<void()> run;
-    // What the work adds to its stream's clock. It is made up, and says nothing of speed.
-    int ticks = 1;
+    // What the work adds to its stream's clock. A kernel's is known only once it has run.
+    int64_t nanoseconds = 1000;
     // Runs first, to bring another stream as far as this work waits for.
     std::function<void()> await{};
+    bool is_kernel = false, is_launched_ahead = false;
 };
 
+// For a running kernel: the pages that it and the kernels which may overlap it write.
+Chain& running_chain();
+void spend(int64_t nanoseconds);
+
 // Runs the work with device memory accessible. A fault becomes the context's sticky error.
-void execute(const Work& work, Context& context);
+// Gives the time that it took.
+int64_t execute(const Work& work, Context& context, Chain& chain);
 
 // The context of the running work.
 const Context& running_context();

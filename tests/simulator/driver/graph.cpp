@@ -71,8 +71,13 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
         require_owner(graph.context, "the graph");
         if (stream.capture)
             stream.break_capture("a graph launch cannot be captured");
-        for (const Work& node : graph.nodes)
+        for (size_t k = 0; k < graph.nodes.size(); ++k) {
+            const Work& node = graph.nodes[k];
             stream.submit(node);
+            counter("graph_kernels") += node.is_kernel;
+            counter("programmatic_edges") +=
+                node.is_launched_ahead && k > 0 && graph.nodes[k - 1].is_kernel;
+        }
         ++counter("graph_launches");
     });
 }

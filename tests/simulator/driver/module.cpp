@@ -67,6 +67,96 @@ template <class Read> auto unless_refused(const Read& read) {
     }
 }
 
+Function& function_of(CUfunction handle) {
+    require(functions().count(handle), CUDA_ERROR_INVALID_HANDLE,
+            "the function is null, or its module has been unloaded");
+    Function& function = functions().at(handle);
+    require_owner(Modules::get(function.module).context, "the function");
+    return function;
+}
+
+struct LaunchConfiguration : ptx::Configuration {
+    bool is_ahead = false;
+};
+
+LaunchConfiguration read(const Function& function, const CUlaunchConfig& given) {
+    LaunchConfiguration own{{{given.gridDimX, given.gridDimY, given.gridDimZ},
+                             {given.blockDimX, given.blockDimY, given.blockDimZ},
+                             given.sharedMemBytes}};
+    require(given.sharedMemBytes <= function.most_dynamic_bytes, CUDA_ERROR_INVALID_VALUE,
+            function.name, " has not opted in to ", given.sharedMemBytes,
+            " bytes of shared memory");
+    require_launch_limits(function, own.grid, own.block);
+    for (unsigned k = 0; k < given.numAttrs; ++k) {
+        const CUlaunchAttributeValue& value = given.attrs[k].value;
+        require(card().architecture >= 90, CUDA_ERROR_NOT_SUPPORTED, "launch attribute ",
+                given.attrs[k].id, " needs compute capability 9.0");
+        if (given.attrs[k].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+            own.is_ahead = value.programmaticStreamSerializationAllowed;
+            continue;
+        }
+        require(given.attrs[k].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+                    value.clusterDim.y * value.clusterDim.z == 1,
+                CUDA_ERROR_INVALID_VALUE, "launch attribute ", given.attrs[k].id,
+                " is not simulated");
+        own.cluster = value.clusterDim.x;
+        require(own.cluster - 1 < 8 && own.grid.x % own.cluster == 0,
+                CUDA_ERROR_INVALID_CLUSTER_SIZE, "clusters of ", own.cluster,
+                " blocks in a grid of ", own.grid);
+    }
+    return own;
+}
+
+// Until its wait, a kernel that was launched ahead runs beside those before it.
+void check_against_earlier_kernels(const ptx::Footprint& footprint) {
+    if (!footprint.has_waited)
+        device_fault(CUDA_ERROR_LAUNCH_FAILED,
+                     "it was launched ahead, and has no griddepcontrol.wait");
+    if (footprint.writes_early)
+        device_fault(CUDA_ERROR_LAUNCH_FAILED, "a write before griddepcontrol.wait");
+    for (const uint64_t page : footprint.read_early)
+        if (running_chain().written_pages.count(page))
+            device_fault(
+                CUDA_ERROR_LAUNCH_FAILED,
+                "what an earlier kernel writes is read before griddepcontrol.wait, or with "
+                "ld.global.nc, which ptxas may move there");
+}
+
+void run(CUfunction handle, const LaunchConfiguration& configuration,
+         const std::string& arguments) {
+    if (!functions().count(handle))
+        device_fault(CUDA_ERROR_ILLEGAL_INSTRUCTION, "its module has been unloaded");
+    const std::string key =
+        text(handle, ' ', configuration.grid, configuration.block, configuration.cluster, ' ',
+             configuration.dynamic_shared_bytes, switched_on("WRONG_MMA"), arguments);
+    const ptx::Footprint* earlier = switched_on("PROFILE") ? nullptr : ptx::repeat(key);
+    const ptx::Footprint footprint =
+        earlier ? *earlier : ptx::launch(functions().at(handle).kernel, configuration, arguments);
+    if (!earlier)
+        ptx::remember(key, footprint);
+    if (configuration.is_ahead)
+        check_against_earlier_kernels(footprint);
+    for (const ptx::Range& range : footprint.written) {
+        running_chain().written_pages.insert(range.address / ptx::page_bytes);
+        // As a GPU would that has a fault in this feature.
+        if (configuration.is_ahead && switched_on("WRONG_DEPENDENT_LAUNCH"))
+            *reinterpret_cast<char*>(range.address) ^= 1;
+    }
+    spend(kernel_time(footprint.counts, configuration.is_ahead));
+}
+
+void launch(const CUlaunchConfig& given, CUfunction handle, void** arguments, void** extra) {
+    Stream& stream = usable_stream(given.hStream);
+    const Function& function = function_of(handle);
+    require(!extra, CUDA_ERROR_NOT_SUPPORTED, "`extra` is not simulated");
+    const LaunchConfiguration configuration = read(function, given);
+    const auto work = [=, copies = copy_arguments(function, arguments)] {
+        run(handle, configuration, copies);
+    };
+    stream.submit({"kernel " + function.name, work, 0, {}, true, configuration.is_ahead},
+                  "kernel_launches");
+}
+
 } // namespace
 
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
@@ -95,6 +185,9 @@ CUresult cuModuleUnload(CUmodule handle) {
     return driver_call("cuModuleUnload", [&] {
         require_owner(Modules::get(handle).context, "the module");
         require_no_capture_forbids();
+        for (const auto& [function, loaded] : functions())
+            if (loaded.module == handle)
+                ptx::forget(text(function, ' '));
         for (auto entry = functions().begin(); entry != functions().end();)
             entry = entry->second.module == handle ? functions().erase(entry) : std::next(entry);
         Modules::destroy(handle);
@@ -117,9 +210,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* 
 
 CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
     return driver_call("cuFuncSetAttribute", [&] {
-        require(functions().count(handle), CUDA_ERROR_INVALID_HANDLE,
-                "the function is null, or its module has been unloaded");
-        Function& function = functions().at(handle);
+        Function& function = function_of(handle);
         require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                 CUDA_ERROR_INVALID_VALUE, "attribute ", attribute, " is not simulated");
         require(value >= 0 && value + function.static_bytes() <= card().shared_bytes_opt_in,
@@ -133,21 +224,20 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream_handle, void** arguments, void** extra) {
     return driver_call("cuLaunchKernel", [&] {
-        Stream& stream = usable_stream(stream_handle);
-        require(functions().count(handle), CUDA_ERROR_INVALID_HANDLE,
-                "the function is null, or its module has been unloaded");
-        const Function& function = functions().at(handle);
-        require_owner(Modules::get(function.module).context, "the function");
-        require(!extra, CUDA_ERROR_NOT_SUPPORTED, "`extra` is not simulated");
-        require(shared_bytes <= function.most_dynamic_bytes, CUDA_ERROR_INVALID_VALUE,
-                function.name, " has not opted in to ", shared_bytes, " bytes of shared memory");
-        const ptx::Index grid{grid_x, grid_y, grid_z}, block{block_x, block_y, block_z};
-        require_launch_limits(function, grid, block);
-        const auto run = [=, copies = copy_arguments(function, arguments)] {
-            if (!functions().count(handle))
-                device_fault(CUDA_ERROR_ILLEGAL_INSTRUCTION, "its module has been unloaded");
-            ptx::launch(functions().at(handle).kernel, {grid, block, shared_bytes}, copies);
-        };
-        stream.submit({"kernel " + function.name, run}, "kernel_launches");
+        launch({grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream_handle,
+                nullptr, 0},
+               handle, arguments, extra);
+    });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* given, CUfunction handle, void** arguments,
+                          void** extra) {
+    return driver_call("cuLaunchKernelEx", [&] { launch(*given, handle, arguments, extra); });
+}
+
+CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction handle,
+                                      const CUlaunchConfig* given) {
+    return driver_call("cuOccupancyMaxActiveClusters", [&] {
+        *clusters = card().multiprocessors / read(function_of(handle), *given).cluster;
     });
 }

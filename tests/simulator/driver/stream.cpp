@@ -27,8 +27,7 @@ void Stream::run_next() {
     pending.pop_front();
     if (work.await)
         work.await();
-    execute(work, *context);
-    clock += work.ticks;
+    clock += execute(work, *context, chain);
 }
 
 void Stream::finish() {

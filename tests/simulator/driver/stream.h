@@ -22,6 +22,7 @@ struct Stream {
     std::deque<Work> pending{};
     std::optional<Capture> capture{};
     int64_t clock = 0;
+    Chain chain{};
 
     // Queues the work or captures it. Outside a capture it also adds one to `direct_counter`.
     void submit(Work work, const char* direct_counter = nullptr);

@@ -57,6 +57,7 @@ void print(Warp& warp, const Instruction& instruction, unsigned lane) {
 
 void add_printf(Table& table) {
     const auto run = [](Warp& warp, const Instruction& instruction) {
+        warp.memory->note_output();
         for_each_lane(warp.active, [&](unsigned lane) { print(warp, instruction, lane); });
     };
     table["vprintf"] = {run, 3};

@@ -65,6 +65,25 @@ void add_synchronization(Table& table) {
                      },
                      0};
     table["bar.sync"] = table["barrier.sync"] = {{}, 1, Semantics::barrier};
+    // The decoder admits these only together, so the first can do the waiting.
+    table["barrier.cluster.arrive.aligned"] = {{}, 0, Semantics::cluster_barrier};
+    table["barrier.cluster.wait.aligned"] =
+        table["griddepcontrol.launch_dependents"] = {[](Warp&, const Instruction&) {}, 0};
+    table["mapa.u64"] = {[](Warp& warp, const Instruction& instruction) {
+                             const std::vector<Operand>& operands = instruction.operands;
+                             for_each_lane(warp.active, [&](unsigned lane) {
+                                 warp.set(operands[0], lane,
+                                          warp.memory->in_block(warp.get<u64>(operands[1], lane),
+                                                                warp.get<u32>(operands[2], lane),
+                                                                lane));
+                             });
+                         },
+                         3};
+    table["griddepcontrol.wait"] = {[](Warp& warp, const Instruction&) {
+                                        warp.waited |= warp.active;
+                                        warp.memory->note_wait();
+                                    },
+                                    0};
     // Unlike a shuffle, this orders the lanes' accesses to memory.
     table["bar.warp.sync"] = with_whole_warp(1, [](Warp& warp, const Instruction&) {
         warp.time = warp.memory->races.synchronize_warp();

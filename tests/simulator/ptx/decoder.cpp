@@ -124,6 +124,9 @@ private:
     // The table's name for the statement, which says more than PTX does of some instructions.
     std::string spelling(const Statement& statement) {
         std::string name = statement.name;
+        if (std::exchange(has_just_arrived_, name == "barrier.cluster.arrive.aligned") !=
+            (name == "barrier.cluster.wait.aligned"))
+            throw Refusal("a cluster's barrier is simulated only with its wait right after it");
         if (name.rfind("cp.async.c", 0) == 0 && statement.arguments.size() > 2) {
             if (statement.arguments[0].offset != 0 || statement.arguments[1].offset != 0)
                 throw Refusal("cp.async with an offset is not simulated");
@@ -250,6 +253,7 @@ private:
     std::vector<Scope> scopes_;
     std::vector<const Function*> callers_;
     std::map<const Variable*, u64> shared_addresses_;
+    bool has_just_arrived_ = false;
 };
 
 } // namespace

@@ -11,7 +11,7 @@ namespace ptx {
 struct Instruction;
 
 struct Semantics {
-    enum Flow { next, whole_warp, barrier, branch, exit };
+    enum Flow { next, whole_warp, barrier, cluster_barrier, branch, exit };
 
     std::function<void(Warp&, const Instruction&)> run;
     size_t operand_count;

@@ -58,47 +58,97 @@ struct RunningWarp : Warp {
     }
 };
 
+struct Block {
+    Index index;
+    std::vector<RunningWarp> warps;
+};
+
 class Launch {
 public:
     Launch(const Kernel& kernel, const Configuration& configuration, const std::string& parameters,
            std::minstd_rand& random)
         : kernel_(kernel), grid_(configuration.grid), block_(configuration.block),
-          memory_(kernel, parameters, configuration.dynamic_shared_bytes),
-          warps_((block_.volume() + warp_size - 1) / warp_size) {
-        for (size_t k = 0; k < warps_.size(); ++k) {
-            RunningWarp& warp = warps_[k];
-            warp.first_thread = k * warp_size;
-            warp.present = all_lanes >>
-                           (warp_size - std::min<u64>(block_.volume() - k * warp_size, warp_size));
-            warp.memory = &memory_;
-            for (unsigned lane = 0; lane < warp_size; ++lane) {
-                const Index index = unflatten(warp.first_thread + lane, block_);
-                warp.thread_indices[0][lane] = index.x;
-                warp.thread_indices[1][lane] = index.y;
-                warp.thread_indices[2][lane] = index.z;
-            }
+          memory_(kernel, parameters, configuration.dynamic_shared_bytes, configuration.cluster),
+          cluster_(configuration.cluster) {
+        for (size_t rank = 0; rank < cluster_.size(); ++rank) {
+            std::vector<RunningWarp>& warps = cluster_[rank].warps;
+            for (u64 first = 0; first < block_.volume(); first += warp_size)
+                set_up(warps.emplace_back(), first, rank);
+            std::shuffle(warps.begin(), warps.end(), random);
         }
-        std::shuffle(warps_.begin(), warps_.end(), random);
+        std::shuffle(cluster_.begin(), cluster_.end(), random);
         if (sim::switched_on("PROFILE"))
             memory_.profile.emplace();
     }
 
     const std::optional<Profile>& profile() const { return memory_.profile; }
 
-    void run_block(Index index) {
-        block_index_ = index;
+    Footprint footprint() {
+        Footprint footprint = memory_.footprint();
+        footprint.counts.blocks = grid_.volume();
+        footprint.counts.warps_per_block = cluster_[0].warps.size();
+        footprint.counts.instructions = instructions_;
+        return footprint;
+    }
+
+    void run_cluster(u64 first_block) {
         memory_.forget_if_large();
-        const u64 time = memory_.races.start_block();
-        for (RunningWarp& warp : warps_) {
-            start(warp, time);
-            run(warp);
+        memory_.races.start_cluster();
+        for (bool is_first_turn = true;; is_first_turn = false) {
+            memory_.has_remote_access = false;
+            size_t waiting = 0;
+            for (Block& block : cluster_) {
+                block.index = unflatten(first_block + block.warps[0].rank, grid_);
+                waiting += run_turn(block, is_first_turn);
+            }
+            if (memory_.has_remote_access && (is_first_turn || waiting == 0))
+                sim::device_fault(
+                    CUDA_ERROR_ILLEGAL_ADDRESS,
+                    "an access to the shared memory of a block that may not be running");
+            if (waiting == 0)
+                return;
+            if (waiting != cluster_.size())
+                sim::device_fault(
+                    CUDA_ERROR_LAUNCH_FAILED,
+                    text("only ", waiting, " blocks arrive at their cluster's barrier"));
+            memory_.races.pass_cluster_barrier();
         }
-        while (release_barrier())
-            for (RunningWarp& warp : warps_)
-                run(warp);
     }
 
 private:
+    void set_up(RunningWarp& warp, u64 first_thread, unsigned rank) {
+        warp.first_thread = first_thread;
+        warp.present =
+            all_lanes >> (warp_size - std::min<u64>(block_.volume() - first_thread, warp_size));
+        warp.memory = &memory_;
+        warp.rank = rank;
+        for (unsigned lane = 0; lane < warp_size; ++lane) {
+            const Index index = unflatten(first_thread + lane, block_);
+            warp.thread_indices[0][lane] = index.x;
+            warp.thread_indices[1][lane] = index.y;
+            warp.thread_indices[2][lane] = index.z;
+        }
+    }
+
+    // Until the block has ended, or waits at its cluster's barrier, for which it gives true.
+    bool run_turn(Block& block, bool is_first) {
+        block_index_ = block.index;
+        const u64 time = memory_.races.start_block();
+        for (RunningWarp& warp : block.warps) {
+            if (is_first)
+                start(warp);
+            warp.time = time;
+            run(warp);
+        }
+        while (const Semantics* barrier = release_barrier(block.warps)) {
+            if (barrier->flow == Semantics::cluster_barrier)
+                return true;
+            for (RunningWarp& warp : block.warps)
+                run(warp);
+        }
+        return false;
+    }
+
     std::unique_ptr<Storage> new_storage() const {
         auto storage = std::make_unique<Storage>();
         std::vector<Plane>& planes = storage->planes;
@@ -113,7 +163,7 @@ private:
         return storage;
     }
 
-    void start(RunningWarp& warp, u64 time) {
+    void start(RunningWarp& warp) {
         if (spare_storage_.empty())
             spare_storage_.push_back(new_storage());
         warp.storage = std::move(spare_storage_.back());
@@ -123,7 +173,7 @@ private:
             warp.storage->local.assign(warp_size * kernel_.local_bytes, sim::poison).data();
         std::copy(warp.thread_indices.begin(), warp.thread_indices.end(), warp.planes + tid);
         fill(warp.planes + ctaid, block_index_);
-        warp.time = time;
+        warp.waited = 0;
         warp.copies.clear();
         warp.groups = {{0, warp.present}};
     }
@@ -152,6 +202,7 @@ private:
             for (; position < limit; ++position) {
                 const Instruction& instruction = kernel_.code[position];
                 const Semantics& semantics = *instruction.semantics;
+                ++instructions_;
                 warp.active = group.lanes;
                 if (instruction.is_guarded)
                     warp.active &= warp.lanes_where(instruction.guard) ^
@@ -179,27 +230,27 @@ private:
         warp.add({position, group.lanes});
     }
 
-    // Returns false if all warps have ended.
-    bool release_barrier() {
+    // Gives the barrier, or null if all warps have ended.
+    const Semantics* release_barrier(std::vector<RunningWarp>& warps) {
         const auto waits = [](const RunningWarp& warp) { return !warp.groups.empty(); };
-        const auto first = std::find_if(warps_.begin(), warps_.end(), waits);
-        if (first == warps_.end())
-            return false;
+        const auto first = std::find_if(warps.begin(), warps.end(), waits);
+        if (first == warps.end())
+            return nullptr;
         const size_t position = first->groups[0].position;
         unsigned arrived = 0;
-        for (const RunningWarp& warp : warps_)
+        for (const RunningWarp& warp : warps)
             if (waits(warp) && warp.groups[0].position == position)
                 arrived += __builtin_popcount(warp.present);
         if (arrived != block_.volume())
             fail_to_meet(*first, arrived, block_.volume(), "threads");
         const u64 time = memory_.races.pass_barrier();
-        for (RunningWarp& warp : warps_) {
+        for (RunningWarp& warp : warps) {
             warp.groups = {{position + 1, warp.present}};
             warp.time = time;
         }
         // So that no warp is always the first.
-        std::reverse(warps_.begin(), warps_.end());
-        return true;
+        std::reverse(warps.begin(), warps.end());
+        return kernel_.code[position].semantics;
     }
 
     [[noreturn]] void fail_to_meet(const RunningWarp& warp, unsigned arrived, unsigned expected,
@@ -223,14 +274,15 @@ private:
     const Index grid_, block_;
     Index block_index_{};
     Memory memory_;
-    std::vector<RunningWarp> warps_;
+    std::vector<Block> cluster_;
+    u64 instructions_ = 0;
     std::vector<std::unique_ptr<Storage>> spare_storage_;
 };
 
 } // namespace
 
-void launch(const Kernel& kernel, const Configuration& configuration,
-            const std::string& parameters) {
+Footprint launch(const Kernel& kernel, const Configuration& configuration,
+                 const std::string& parameters) {
     const Index grid = configuration.grid;
     // The order changes from launch to launch, as a GPU's does.
     static std::minstd_rand random(sim::setting("SEED", 0) + 1);
@@ -238,17 +290,18 @@ void launch(const Kernel& kernel, const Configuration& configuration,
     const FloatMode mode(FloatMode::nearest);
     Launch launch(kernel, configuration, parameters, random);
 
-    // A stride that is coprime to the count visits every block once.
-    const u64 blocks = grid.volume();
-    u64 stride = random() % blocks, flat = random() % blocks;
-    while (std::gcd(stride, blocks) != 1)
+    // A stride that is coprime to the count visits every cluster once.
+    const u64 blocks = grid.volume(), clusters = blocks / configuration.cluster;
+    u64 stride = random() % clusters, flat = random() % clusters;
+    while (std::gcd(stride, clusters) != 1)
         ++stride;
-    for (u64 done = 0; done < blocks; ++done, flat = (flat + stride) % blocks)
-        launch.run_block(unflatten(flat, grid));
+    for (u64 done = 0; done < clusters; ++done, flat = (flat + stride) % clusters)
+        launch.run_cluster(flat * configuration.cluster);
     if (launch.profile())
         sim::controls().profiles +=
             text(R"({"blocks":)", blocks, R"(,"threads":)", configuration.block.volume(), ',',
                  *launch.profile(), "}\n");
+    return launch.footprint();
 }
 
 } // namespace ptx

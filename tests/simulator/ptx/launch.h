@@ -2,7 +2,7 @@
 // The order of blocks and warps follows the seed.
 #pragma once
 
-#include "ptx/kernel.h"
+#include "ptx/footprint.h"
 
 #include <ostream>
 
@@ -21,10 +21,12 @@ inline std::ostream& operator<<(std::ostream& out, Index index) {
 struct Configuration {
     Index grid, block;
     size_t dynamic_shared_bytes;
+    // How many neighbouring blocks along x make one.
+    unsigned cluster = 1;
 };
 
 // `parameters` are laid out as `kernel.parameters` says. A thread's fault is a `device_fault`.
-void launch(const Kernel& kernel, const Configuration& configuration,
-            const std::string& parameters);
+Footprint launch(const Kernel& kernel, const Configuration& configuration,
+                 const std::string& parameters);
 
 } // namespace ptx

@@ -9,15 +9,15 @@ using sim::text;
 
 namespace ptx {
 
-Memory::Memory(const Kernel& kernel, std::string parameters, size_t dynamic_bytes)
-    : local_bytes_(kernel.local_bytes), parameters_(std::move(parameters)),
+Memory::Memory(const Kernel& kernel, std::string parameters, size_t dynamic_bytes, unsigned cluster)
+    : local_bytes_(kernel.local_bytes), cluster_(cluster), parameters_(std::move(parameters)),
       constants_(kernel.constant_memory) {
     std::vector<Range> ranges = kernel.shared_variables;
     if (dynamic_bytes != 0)
         ranges.push_back({dynamic_shared_address, dynamic_bytes});
     for (const auto& [address, bytes] : ranges) {
-        shared_.resize(std::max(shared_.size(), address + bytes));
-        shared_pages_.resize((shared_.size() - 1) / page_bytes + 1);
+        pages_per_block_ = std::max(pages_per_block_, (address + bytes - 1) / page_bytes + 1);
+        shared_pages_.resize(pages_per_block_);
         for (u64 start = address / page_bytes * page_bytes; start < address + bytes;
              start += page_bytes) {
             Page& page = shared_pages_[start / page_bytes];
@@ -25,14 +25,52 @@ Memory::Memory(const Kernel& kernel, std::string parameters, size_t dynamic_byte
             page.end = std::min(address + bytes - start, page_bytes);
         }
     }
-    for (size_t k = 0; k < shared_pages_.size(); ++k)
+    shared_pages_.resize(cluster * pages_per_block_);
+    shared_.resize(shared_pages_.size() * page_bytes);
+    for (size_t k = 0; k < shared_pages_.size(); ++k) {
+        shared_pages_[k] = shared_pages_[k % pages_per_block_];
         shared_pages_[k].data = shared_.data() + k * page_bytes;
+    }
+}
+
+u64 Memory::in_block(u64 address, unsigned rank, unsigned lane) const {
+    if (address >> window_shift != static_cast<u64>(Space::shared) || rank >= cluster_)
+        throw Fault{CUDA_ERROR_ILLEGAL_ADDRESS, "mapa of no shared memory of the cluster", lane};
+    return window(Space::shared) + (u64{rank + 1} << 32) + u32(address);
+}
+
+Footprint Memory::footprint() {
+    add_to_footprint();
+    return std::move(footprint_);
+}
+
+void Memory::add_to_footprint() {
+    for (const auto& [number, page] : global_pages_) {
+        if (page.is_read_early)
+            footprint_.read_early.insert(number);
+        const u64 bytes = u64{1} << page.cell_shift;
+        for (size_t k = 0; k < page.cells.size(); ++k) {
+            const auto& [write, read] = page.cells[k];
+            if (!write.time && !read.time)
+                continue;
+            footprint_.can_repeat &= !write.time || !read.time;
+            footprint_.counts.distinct_bytes += bytes;
+            std::vector<Range>& ranges = write.time ? footprint_.written : footprint_.read;
+            const u64 address = number * page_bytes + k * bytes;
+            if (k == 0 || ranges.empty() || ranges.back().address + ranges.back().bytes != address)
+                ranges.push_back({address, 0});
+            ranges.back().bytes += bytes;
+        }
+    }
 }
 
 void Memory::forget_if_large() {
     constexpr size_t most_cells = (size_t{1} << 30) / sizeof(Cell);
     if (cell_count_ < most_cells)
         return;
+    add_to_footprint();
+    footprint_.can_repeat = false;
+    footprint_.read.clear();
     global_pages_.clear();
     recent_pages_ = {};
     cell_count_ = 0;

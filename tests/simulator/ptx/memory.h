@@ -1,7 +1,7 @@
 // The state spaces of one launch. Every access is checked for its bounds, alignment and races.
 #pragma once
 
-#include "ptx/kernel.h"
+#include "ptx/footprint.h"
 #include "ptx/profile.h"
 #include "ptx/races.h"
 
@@ -12,7 +12,7 @@ namespace ptx {
 
 class Memory {
 public:
-    Memory(const Kernel& kernel, std::string parameters, size_t dynamic_bytes);
+    Memory(const Kernel& kernel, std::string parameters, size_t dynamic_bytes, unsigned cluster);
 
     // Where the host keeps what a lane accesses. `bytes` is a power of two.
     char* locate(Space space, u64 address, unsigned bytes, Access access, const Warp& warp,
@@ -25,11 +25,19 @@ public:
             return locate_untracked(space, address, bytes, access, warp, lane);
         if (profile && access != Access::landing)
             profile->add(space, address, bytes, lane);
-        Page& page =
-            space == Space::global ? global_page(address, bytes, lane) : shared_page(address, lane);
+        Page& page = space == Space::global ? global_page(address, bytes, lane)
+                                            : shared_page(address, warp, lane);
         const unsigned offset = address % page_bytes;
         if (offset < page.begin || offset + bytes > page.end)
             fail_outside(space, address, lane);
+        if (space == Space::global) {
+            const bool is_early = !(warp.waited >> lane & 1);
+            page.is_read_early |= is_early || access == Access::invariant_read;
+            footprint_.writes_early |=
+                is_early && (access == Access::write || access == Access::atomic);
+            footprint_.can_repeat &= access != Access::atomic;
+            footprint_.counts.accessed_bytes += bytes;
+        }
         if (bytes < 1u << page.cell_shift)
             split_cells(page, bytes);
         Cell* cells = &page.cells[offset >> page.cell_shift];
@@ -41,7 +49,15 @@ public:
     // Bounds the shadow of a huge launch. A race with a block before this goes unnoticed.
     void forget_if_large();
 
+    // The shared address in the block of a rank, as mapa gives it.
+    u64 in_block(u64 address, unsigned rank, unsigned lane) const;
+    void note_wait() { footprint_.has_waited = true; }
+    void note_output() { footprint_.can_repeat = false; }
+    Footprint footprint();
+
     Races races;
+    // Whether a block has accessed another's shared memory since their last barrier.
+    bool has_remote_access = false;
     std::optional<Profile> profile;
 
 private:
@@ -52,6 +68,7 @@ private:
         // A cell is as large as the smallest access so far.
         unsigned cell_shift = __builtin_ctz(page_bytes);
         std::vector<Cell> cells{1};
+        bool is_read_early = false;
     };
 
     struct RecentPage {
@@ -66,11 +83,17 @@ private:
         return *recent.page;
     }
 
-    Page& shared_page(u64 address, unsigned lane) {
-        if (address / page_bytes >= shared_pages_.size())
+    // Above its 32 bits, an address in the cluster has the rank plus one.
+    Page& shared_page(u64 address, const Warp& warp, unsigned lane) {
+        const u64 rank = address >> 32 ? (address >> 32) - 1 : warp.rank;
+        const u64 page = u32(address) / page_bytes;
+        if (rank >= cluster_ || page >= pages_per_block_)
             fail_outside(Space::shared, address, lane);
-        return shared_pages_[address / page_bytes];
+        has_remote_access |= rank != warp.rank;
+        return shared_pages_[rank * pages_per_block_ + page];
     }
+
+    void add_to_footprint();
 
     // Takes the window off the address, and gives the space that it belongs to.
     static Space resolve(Space space, u64& address, unsigned lane);
@@ -81,6 +104,9 @@ private:
     [[noreturn]] static void fail_outside(Space space, u64 address, unsigned lane);
 
     const size_t local_bytes_;
+    const unsigned cluster_;
+    size_t pages_per_block_ = 0;
+    Footprint footprint_;
     std::string parameters_, constants_, shared_;
     std::vector<Page> shared_pages_;
     std::unordered_map<u64, Page> global_pages_;

@@ -1,6 +1,7 @@
 // The race detector. Two accesses to a byte race if one writes, they are not both atomic, and no
 // barrier orders them. Blocks run one at a time and nothing orders them, so a clock that ticks at
-// each block and each barrier says all there is to know of an earlier access.
+// each block and each barrier says all there is to know of an earlier access. The blocks of a
+// cluster take turns from one of its barriers to the next.
 #pragma once
 
 #include "ptx/warp.h"
@@ -27,14 +28,16 @@ struct Cell {
 
 class Races {
 public:
-    // Each gives the time at which the warps concerned go on.
+    void start_cluster() { cluster_start_ = cluster_barrier_ = ++now_; }
+    void pass_cluster_barrier() { cluster_barrier_ = ++now_; }
+    // Also when it goes on after a barrier of its cluster.
     u64 start_block() { return block_start_ = barrier_ = ++now_; }
     u64 pass_barrier() { return barrier_ = ++now_; }
     u64 synchronize_warp() { return ++now_; }
 
     void record(Cell& cell, Access access, bool is_shared, const Warp& warp, unsigned lane) const {
         const bool reads = access == Access::read || access == Access::invariant_read;
-        if (is_shared && cell.write.time < block_start_) {
+        if (is_shared && cell.write.time < cluster_start_) {
             if (reads || access == Access::atomic)
                 fail("a read of shared memory that the block has not written", lane);
             cell = {};
@@ -68,7 +71,8 @@ public:
 private:
     bool is_ordered(Stamp earlier, const Warp& warp, unsigned lane) const {
         if (earlier.time < barrier_)
-            return earlier.time == 0 || earlier.time >= block_start_;
+            return earlier.time == 0 || earlier.time >= block_start_ ||
+                   (earlier.time >= cluster_start_ && earlier.time < cluster_barrier_);
         const unsigned earlier_lane = earlier.thread - warp.first_thread;
         return !earlier.by_several_warps && earlier_lane < warp_size &&
                (earlier.time < warp.time || (earlier_lane == lane && !earlier.by_several_lanes));
@@ -78,7 +82,7 @@ private:
     [[noreturn]] void fail_race(bool reads, const char* did, Stamp earlier, bool is_shared,
                                 unsigned lane) const;
 
-    u64 now_ = 0, block_start_ = 0, barrier_ = 0;
+    u64 now_ = 0, block_start_ = 0, barrier_ = 0, cluster_start_ = 0, cluster_barrier_ = 0;
 };
 
 } // namespace ptx

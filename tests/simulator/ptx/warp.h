@@ -89,6 +89,10 @@ struct Warp {
     // The lanes' local memory, one after the other.
     char* local = nullptr;
     Memory* memory = nullptr;
+    // That of its block in the cluster.
+    unsigned rank = 0;
+    // The lanes that have passed griddepcontrol.wait.
+    LaneMask waited = 0;
     std::vector<PendingCopy> copies;
     Plane committed{};
 

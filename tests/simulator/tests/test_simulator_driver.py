@@ -72,7 +72,9 @@ def test_a_graph_replays_what_was_captured(cuda, simulator, increment):
     for _ in range(3):
         cuda.call("cuGraphLaunch", graph, cuda.stream)
     assert list(cuda.download(data, 4, np.uint8)) == [8] * 4
-    assert simulator.counters() - before == Counters(graph_launches=3, copies=1, copied_bytes=4)
+    assert simulator.counters() - before == Counters(
+        graph_launches=3, graph_kernels=3, copies=1, copied_bytes=4
+    )
 
 
 def test_a_graph_faults_on_memory_that_has_been_freed(cuda, simulator, increment):

@@ -12,3 +12,12 @@ __device__ __forceinline__ unsigned short ptx_f32_to_f16(float x) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
     return bits;
 }
+
+/// A kernel may start while the one before it still runs. Until it has called this, it may read
+/// only weights, and write nothing. The next kernel may then start in its turn.
+__device__ __forceinline__ void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}

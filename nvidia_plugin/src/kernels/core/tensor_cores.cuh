@@ -7,15 +7,42 @@ extern __shared__ __align__(16) char dynamic_shared[];
 
 DEVICE u32 shared_offset(const void* address) { return u32(__cvta_generic_to_shared(address)); }
 
-/// Starts to copy 16 bytes, or to write zeros. The source is a valid address either way.
-DEVICE void copy_async(u32 target, const void* source, bool present) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target),
-                 "l"(__cvta_generic_to_global(source)), "r"(present ? 16 : 0)
-                 : "memory");
+/// Starts to copy 4, 8 or 16 bytes, or to write zeros. The source is a valid address either way.
+template <int Bytes = 16> DEVICE void copy_async(u32 target, const void* source, bool present) {
+    const u64 address = __cvta_generic_to_global(source);
+    if constexpr (Bytes == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(target), "l"(address),
+                     "r"(present ? 16 : 0)
+                     : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(target), "l"(address),
+                     "n"(Bytes), "r"(present ? Bytes : 0)
+                     : "memory");
 }
 
 /// Waits for this thread's copies. A barrier then shows them to the others.
 DEVICE void wait_for_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+/// Makes a group of the copies so far, for the wait that spares the latest groups.
+DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int Groups> DEVICE void wait_for_all_copies_but() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(Groups) : "memory");
+}
+
+/// A barrier for all threads of a cluster of so many blocks. More than one needs sm_90.
+template <int Blocks> DEVICE void meet_in_cluster() {
+    if constexpr (Blocks == 1)
+        __syncthreads();
+    else
+        asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" ::: "memory");
+}
+
+/// The same place in the shared memory of the block of this rank.
+template <int Blocks, class T> DEVICE const T* in_block_of_cluster(const T* own, u32 rank) {
+    if constexpr (Blocks > 1)
+        asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
+    return own;
+}
 
 /// Lanes 8m to 8m + 7 give the rows of 16 bytes of matrix m. A lane gets word lane % 4 of row
 /// lane / 4 of each.

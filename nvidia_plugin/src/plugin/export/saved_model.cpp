@@ -7,9 +7,10 @@
 namespace ov::nvidia_gpu {
 namespace {
 
-const std::string encrypted = "ENCRYPTED";
+const std::string encrypted = "ENCRYPTED", choices = "CHOICES";
 
-std::string write_settings(const Config& config) {
+std::string write_settings(const SavedModel& saved) {
+    const Config& config = saved.config;
     std::ostringstream text;
     text << ov::hint::execution_mode.name() << '=' << config.execution_mode << '\n'
          << ov::hint::inference_precision.name() << '=' << config.precision << '\n';
@@ -18,6 +19,7 @@ std::string write_settings(const Config& config) {
              << '\n';
     if (config.encryption.encrypt)
         text << encrypted << "=YES\n";
+    text << choices << '=' << saved.choices << '\n';
     return text.str();
 }
 
@@ -77,7 +79,7 @@ void save(std::ostream& stream, const SavedModel& saved, const cuda::Device& dev
     const uint64_t weight_bytes = written_size(serialize);
     const auto& encrypt = saved.config.encryption.encrypt;
     write_export(stream,
-                 {write_settings(saved.config), encrypt ? encrypt(xml.str()) : xml.str(),
+                 {write_settings(saved), encrypt ? encrypt(xml.str()) : xml.str(),
                   write_kernels(saved.binaries, device)},
                  weight_bytes, serialize);
 }
@@ -96,7 +98,8 @@ SavedModel restore(const Export& exported, const Config& config, const ov::AnyMa
     ov::Core core;
     core.add_extension<ov::op::util::FrameworkNode>();
     SavedModel saved{core.read_model(xml, exported.weights), config,
-                     read_kernels(exported.texts.kernels, device)};
+                     read_kernels(exported.texts.kernels, device),
+                     settings.count(choices) ? settings[choices].as<std::string>() : ""};
     // A cache must not change what compiling would have given.
     if (config.loaded_from_cache)
         return saved;

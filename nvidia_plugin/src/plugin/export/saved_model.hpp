@@ -15,6 +15,8 @@ struct SavedModel {
     Config config;
     /// Machine code that need not be compiled again.
     std::vector<Binary> binaries = {};
+    /// What need not be raced again, as `Choices::line` gives it.
+    std::string choices = {};
 };
 
 /// Machine code serves only where this text is the same: it names the GPU's kind and our release.

@@ -3,6 +3,7 @@
 
 #include <openvino/runtime/core.hpp>
 
+#include "backends/race.hpp"
 #include "plugin/compile.hpp"
 #include "plugin/runtime_model.hpp"
 
@@ -44,8 +45,7 @@ void report_memory(const Program& program, Receiver receive) {
     send(receive, {"weights", std::to_string(weights.bytes)});
     for (const SegmentPlan& segment : program.segments) {
         std::string bytes;
-        if (all_of(segment.inputs, has_fixed_size) &&
-            all_of(segment.tensors, has_fixed_size))
+        if (all_of(segment.inputs, has_fixed_size) && all_of(segment.tensors, has_fixed_size))
             bytes =
                 std::to_string(place_in_sequence(byte_sizes(segment.inputs, evaluate)).bytes +
                                segment.planner.place(byte_sizes(segment.tensors, evaluate)).bytes);
@@ -76,7 +76,8 @@ void inspect(const ov::Model& model, const Config& config, int architecture, Rec
     if (!lowered.refusals.empty() || !lowered.needs.empty())
         return;
 
-    const auto program = assemble(lowered.graph, config, architecture);
+    const auto program = assemble(lowered.graph, config, Gpu::typical(architecture));
+    drop_unpromising(*program);
     for (const StepDescription& step : describe_steps(*program))
         send(receive, {"step", step.name, step.layer_type, step.implementation,
                        step.precision.get_type_name(), step.layers});
@@ -84,7 +85,8 @@ void inspect(const ov::Model& model, const Config& config, int architecture, Rec
     KernelSet& set = *program->kernels;
     for (const KernelSource& source : set.sources())
         send(receive, {"kernel", set.name(source), set.program_text({source})});
-    for (size_t k = 0; k < cuda::kernel_headers.names.size(); ++k) send(receive, {"header", cuda::kernel_headers.names[k], cuda::kernel_headers.texts[k]});
+    for (size_t k = 0; k < cuda::kernel_headers.names.size(); ++k)
+        send(receive, {"header", cuda::kernel_headers.names[k], cuda::kernel_headers.texts[k]});
 }
 
 } // namespace

@@ -28,24 +28,50 @@ std::string prebuilt_cubin(int architecture) {
     return {};
 }
 
+/// Calls `use` with the configuration of a launch.
+template <class Use>
+void configure(const Kernel& kernel, unsigned blocks, CUstream stream, bool ahead, const Use& use) {
+    CUlaunchAttribute attributes[2] = {};
+    unsigned count = 0;
+    if (kernel.cluster > 1) {
+        attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+        attributes[count++].value.clusterDim = {unsigned(kernel.cluster), 1, 1};
+    }
+    if (ahead) {
+        attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+    }
+    use(CUlaunchConfig{blocks, 1, 1, unsigned(kernel.threads), 1, 1, unsigned(kernel.shared_bytes),
+                       stream, attributes, count});
+}
+
 } // namespace
 
-void Kernel::load(CUmodule module, const std::string& name) {
+void Kernel::load(CUmodule module) {
     CUfunction found;
     CUDA_CALL(cuModuleGetFunction, &found, module, name.c_str());
     if (shared_bytes != 0)
         CUDA_CALL(cuFuncSetAttribute, found, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                   shared_bytes);
+    if (cluster > 1)
+        configure(*this, cluster, nullptr, false, [&](const CUlaunchConfig& config) {
+            int clusters = 0;
+            fits = CUDA_FUNCTION(cuOccupancyMaxActiveClusters)(&clusters, found, &config) ==
+                       CUDA_SUCCESS &&
+                   clusters > 0;
+        });
     function = found;
 }
 
-void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const {
+void Kernel::launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream,
+                    bool ahead) const {
     OPENVINO_ASSERT(blocks <= INT32_MAX, "A tensor needs ", blocks, " blocks, too many for a GPU.");
     std::vector<void*> pointers;
     for (uint64_t& argument : arguments)
         pointers.push_back(&argument);
-    CUDA_CALL(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream,
-              pointers.data(), nullptr);
+    configure(*this, blocks, stream, ahead, [&](const CUlaunchConfig& config) {
+        CUDA_CALL(cuLaunchKernelEx, &config, function, pointers.data(), nullptr);
+    });
 }
 
 KernelSet::KernelSet(int architecture)
@@ -67,7 +93,8 @@ std::string KernelSet::program_text(const std::vector<KernelSource>& sources) co
     for (const KernelSource& source : sources)
         text += "\nextern \"C\" __global__ void __launch_bounds__(" +
                 std::to_string(source.threads) + ", 1) " + name(source) + "(" + source.parameters +
-                ") {\n" + std::string(prologue) + source.body + "}\n";
+                ") {\n" + (source.waits ? "" : "    wait_for_earlier_kernels();\n") +
+                std::string(prologue) + source.body + "}\n";
     return text;
 }
 
@@ -84,7 +111,10 @@ std::vector<KernelSource> KernelSet::sources() {
 }
 
 const Kernel& KernelSet::add(const KernelSource& source) {
-    return kernels_.try_emplace(source, Kernel{source.threads, source.shared_bytes}).first->second;
+    return kernels_
+        .try_emplace(source,
+                     Kernel{name(source), source.threads, source.shared_bytes, source.cluster})
+        .first->second;
 }
 
 void KernelSet::load_prebuilt(Missing& missing) {
@@ -105,7 +135,7 @@ void KernelSet::load_prebuilt(Missing& missing) {
     cuda::check(result, "cuModuleLoadData");
     modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
     for (const std::string& kernel : found) {
-        missing.at(kernel).second->load(module, kernel);
+        missing.at(kernel).second->load(module);
         missing.erase(kernel);
     }
 }
@@ -114,7 +144,7 @@ void KernelSet::build() {
     Missing missing;
     for (auto& [source, kernel] : kernels_)
         if (!kernel.function)
-            missing[name(source)] = {&source, &kernel};
+            missing[kernel.name] = {&source, &kernel};
     const auto load = [&](const Binary& binary) {
         CUmodule module = nullptr;
         for (const std::string& kernel : binary.kernels) {
@@ -126,22 +156,23 @@ void KernelSet::build() {
                 modules_.emplace_back(module, CUDA_FUNCTION(cuModuleUnload));
                 loaded_.push_back(binary);
             }
-            wanted->second.second->load(module, kernel);
+            wanted->second.second->load(module);
             missing.erase(wanted);
         }
     };
     std::for_each(offered_.begin(), offered_.end(), load);
     load_prebuilt(missing);
 
-    // One call of NVRTC has a fixed cost of several small kernels.
-    constexpr size_t batch_size = 12;
     std::map<std::string, std::vector<KernelSource>> by_header;
     for (const auto& entry : missing)
         by_header[entry.second.first->header].push_back(*entry.second.first);
     std::vector<std::vector<KernelSource>> batches;
-    for (const auto& [header, list] : by_header)
+    for (const auto& [header, list] : by_header) {
+        // One call of NVRTC has a fixed cost of several small kernels, or of one product.
+        const size_t batch_size = list[0].waits ? 3 : 12;
         for (size_t k = 0; k < list.size(); k += batch_size)
             batches.push_back(part(list, k, k + batch_size));
+    }
 
     std::vector<Binary> compiled(batches.size());
     std::atomic<size_t> next = 0;

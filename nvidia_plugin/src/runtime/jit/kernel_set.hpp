@@ -10,14 +10,18 @@
 namespace ov::nvidia_gpu {
 
 struct Kernel {
-    int threads = 0;
-    int shared_bytes = 0;
+    std::string name;
+    int threads, shared_bytes, cluster;
     /// Null until the set is built.
     CUfunction function = nullptr;
+    /// False where the GPU has no room for one of its clusters.
+    bool fits = true;
 
-    void load(CUmodule module, const std::string& name);
-    /// Each word is a parameter, or all of them together are the only one.
-    void launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream) const;
+    void load(CUmodule module);
+    /// Each word is a parameter, or all of them together are the only one. Launched `ahead`, it may
+    /// start before the kernel that it follows has ended.
+    void launch(int64_t blocks, std::vector<uint64_t>& arguments, CUstream stream,
+                bool ahead) const;
 };
 
 /// Machine code, and the names of the kernels in it.

@@ -149,7 +149,7 @@ void CacheMemory::move(const Program& program, const std::vector<int64_t>& order
                                         used,
                                         chunk};
         program.cache_mover->launch(slab.runs() * ((used + chunk - 1) / chunk), arguments,
-                                    stream.get());
+                                    stream.get(), false);
     }
 }
 

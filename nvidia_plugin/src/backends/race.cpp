@@ -1,0 +1,268 @@
+#include "backends/race.hpp"
+
+#include <iomanip>
+
+#include "backends/own_product.hpp"
+#include "backends/race_marker.hpp"
+#include "backends/trial.hpp"
+
+namespace ov::nvidia_gpu {
+namespace {
+
+/// These numbers are stored.
+enum Verdict { Wrong, Slower, Stays };
+
+/// One of our kernels. The tasks that it would replace lie just before its own.
+struct Entrant {
+    const Task* task;
+    const OwnCandidate* candidate;
+};
+
+void keep_candidates(Program& program, const std::function<bool(const Entrant&)>& stays) {
+    for (SegmentPlan& segment : program.segments) {
+        for (Task& task : segment.tasks)
+            remove_where(task.candidates, [&](const auto& candidate) {
+                return task.step.fused &&
+                       !stays({&task, static_cast<const OwnCandidate*>(candidate.get())});
+            });
+        segment.list_as_planned();
+    }
+}
+
+void for_each_program(Program& program, const std::function<void(Program&)>& action) {
+    action(program);
+    for (SegmentPlan& segment : program.segments)
+        for (const auto& body : segment.bodies)
+            for_each_program(*body, action);
+}
+
+/// Whether a last bit of the product can change a result altogether, as a comparison's.
+bool magnifies_rounding(const Step& step) {
+    return any_of(step.members, [](Value v) {
+        const auto* op = v.as<Map>();
+        return op && v.input(0).type().is_real() && !v->constant &&
+               (!v.type().is_real() || info(op->op).kind == ScalarInfo::Sensitive);
+    });
+}
+
+std::string microseconds(float time) { return text(std::fixed, std::setprecision(1), time, " us"); }
+
+class Referee {
+public:
+    Referee(Program& model, const RaceRules& rules)
+        : rules_(rules), choices_(*model.choices), log_(*model.log),
+          may_launch_ahead_(rules.use_graphs && model.gpu.has_clusters_and_dependent_launch()) {}
+
+    void race_products(Program& program) {
+        std::map<std::string, std::vector<Entrant>> alike;
+        keep_candidates(program, [&](const Entrant& entrant) {
+            alike[entrant.candidate->problem()].push_back(entrant);
+            return true;
+        });
+        std::map<std::string, bool> stays;
+        for (const auto& problem : alike)
+            program.explain_failure(problem.second[0].task->step, [&] {
+                stays[problem.first] = judge(program, problem.first, problem.second);
+            });
+        keep_candidates(program, [&](const Entrant& entrant) {
+            return stays.at(entrant.candidate->problem());
+        });
+    }
+
+    /// The first segment stands for all, as later ones cannot run on seeded data.
+    bool try_dependent_launch(const Program& program, const std::string& model) {
+        const std::vector<Sample> samples = samples_of(*program.graph);
+        const auto& tasks = program.segments[0].tasks;
+        const auto runs = [](const Task& task) {
+            return !task.stands_aside() && !task.candidates.empty();
+        };
+        if (!may_launch_ahead_ || samples.empty() ||
+            std::count_if(tasks.begin(), tasks.end(), runs) < 2)
+            return false;
+        const auto verdict = decide(text("ahead ", program.times, model),
+                                    [&] { return measure_dependent_launch(program, samples[0]); });
+        if (verdict == Wrong)
+            log_.warn_once("Kernels are not launched ahead, which is slower, because that changes "
+                           "this model's results on this GPU. Please report this.");
+        return verdict == Stays;
+    }
+
+private:
+    std::optional<int> decide(const std::string& key,
+                              const std::function<std::optional<int>()>& measure) {
+        return choices_.decide(key, [&] { return may_try() ? measure() : std::nullopt; });
+    }
+
+    bool may_try() {
+        if (!marker_ && abandoned_.empty())
+            abandoned_ = RaceMarker::abandoned(rules_.marker_folder, choices_.machine());
+        if (!abandoned_.empty()) {
+            log_.warn_once(
+                text("The libraries stand in for our own untried kernels, which is slower, "
+                     "because a process died while it tried some. Delete ",
+                     abandoned_.string(), " to try again."));
+        } else if (!marker_) {
+            marker_.emplace(rules_.marker_folder, choices_.machine());
+            stream_.emplace(Stream::IgnoresOverflow);
+        }
+        return abandoned_.empty();
+    }
+
+    bool judge(const Program& program, const std::string& problem, std::vector<Entrant> entrants) {
+        const OwnCandidate& own = *entrants[0].candidate;
+        const Step& step = entrants[0].task->step;
+        const bool times = program.times && !rules_.prefers_own;
+        const auto verdict =
+            !own.schedule.sample ? std::nullopt : decide(text("product ", times, problem), [&] {
+                return measure(program, entrants, times);
+            });
+        // Without this kernel, each token would unpack all the weights.
+        const bool stays = verdict ? verdict == Stays : own.product.packed && abandoned_.empty();
+        const std::string what = text("The step for ", program.layer_of(step),
+                                      stays ? " takes " : " does not take ", own.name);
+        if (verdict == Wrong && !magnifies_rounding(step))
+            log_.warn_once(what + ", whose result differs from the library's on this GPU. Please "
+                                  "report this.");
+        else
+            log_.info(text(what, " for up to ", own.schedule.most_rows, " rows",
+                           std::exchange(figures_, ""), "."));
+        return stays;
+    }
+
+    std::optional<int> measure(const Program& program, std::vector<Entrant> entrants, bool times) {
+        constexpr size_t repeats = 4;
+        Evaluator none;
+        // Weights that do not all fit the cache are read from memory in every inference. Other
+        // layers of the same kind then take the place of repeats.
+        const bool cold = times && place_in_sequence(byte_sizes(program.weights, none)).bytes >
+                                       size_t(program.gpu.l2_bytes);
+        entrants.resize(std::min(entrants.size(), cold ? repeats : 1));
+        const OwnCandidate& first = *entrants[0].candidate;
+        Values results;
+        for (const Entrant& entrant : entrants)
+            results = join(results, entrant.task->step.outputs());
+
+        Trial library(program, *stream_, *first.schedule.sample);
+        Trial own(program, *stream_, *first.schedule.sample);
+        const auto bind_library = [&](Binder& binder) {
+            binder.times_plans = program.times && first.product.rows.is_constant();
+            Trial::Bound bound;
+            for (const Entrant& entrant : entrants)
+                for (const Task* task = entrant.task - entrant.task->replaces; task != entrant.task;
+                     ++task)
+                    bound.emplace_back(task, program.bind(*task, binder));
+            return bound;
+        };
+        bool applies = true;
+        const auto bind_own = [&](Binder& binder) {
+            return each(entrants, [&](const Entrant& entrant) {
+                const auto work = entrant.candidate->bind(binder);
+                applies &= bool(work);
+                return std::pair(entrant.task, work.value_or(Work{}));
+            });
+        };
+        if (!own.start(bind_own, results) || !applies || !library.start(bind_library, results))
+            return std::nullopt;
+        const double tolerance = first.product.type == element::bf16 ? 3e-2 : 5e-3;
+        for (Value v : results)
+            if (!agree(library.bytes_of(v), own.bytes_of(v), program.storage.of(v),
+                       program.storage.of(v) == element::bf16 ? 3e-2 : tolerance))
+                return Wrong;
+        if (!times)
+            return Stays;
+
+        const bool flushes = cold && flush_.try_reserve(program.gpu.l2_bytes);
+        const auto time_of = [&](Trial& trial) {
+            const size_t turns = cold ? 1 : repeats;
+            const float total = time_on(
+                *stream_, rules_.use_graphs, [&] { trial.enqueue(may_launch_ahead_, turns); },
+                [&] {
+                    if (flushes)
+                        CUDA_CALL(cuMemsetD8Async, flush_.address(), 0, flush_.size(),
+                                  stream_->get());
+                });
+            return total / (turns * entrants.size());
+        };
+        const float ours = time_of(own), theirs = time_of(library);
+        figures_ = text(": ", microseconds(ours), " against the library's ", microseconds(theirs));
+        return ours < theirs ? Stays : Slower;
+    }
+
+    std::optional<int> measure_dependent_launch(const Program& program, const Sample& sample) {
+        const SegmentPlan& plan = program.segments[0];
+        Values results =
+            each(plan.results, [](const Allocation& one) { return base_of(one.value); });
+        for (const KvCacheLayout& cache : program.graph->caches.list)
+            results.push_back(cache.append);
+        Trial trial(program, *stream_, sample);
+        const auto bind = [&](Binder& binder) {
+            binder.times_plans = program.times && program.graph->symbol_count == 0;
+            const Task* task = plan.tasks.data();
+            return each(program.bind_all(plan, binder),
+                        [&](const Work& work) { return std::pair(task++, work); });
+        };
+        if (!trial.start(bind, results))
+            return std::nullopt;
+        const auto outcome = [&] {
+            return each(results, [&](Value v) { return trial.bytes_of(v); });
+        };
+        const auto expected = outcome();
+        size_t edges = 0;
+        const auto graph =
+            cuda::capture(stream_->get(), [&] { edges = trial.enqueue(true); }).graph;
+        if (!graph || edges == 0)
+            return graph ? std::optional(Slower) : std::nullopt;
+        stream_->finish([&] {
+            trial.spoil(results);
+            CUDA_CALL(cuGraphLaunch, graph.get(), stream_->get());
+        });
+        if (outcome() != expected)
+            return Wrong;
+        if (!program.times)
+            return Stays;
+        const float with = time_on(*stream_, true, [&] { trial.enqueue(true); });
+        const float without = time_on(*stream_, true, [&] { trial.enqueue(false); });
+        log_.info(text("With kernels launched ahead the model takes ", microseconds(with),
+                       ", against ", microseconds(without), "."));
+        return with < without ? Stays : Slower;
+    }
+
+    const RaceRules rules_;
+    Choices& choices_;
+    Log& log_;
+    const bool may_launch_ahead_;
+    std::filesystem::path abandoned_;
+    /// These are made for the first trial, which a cached model never has.
+    std::optional<RaceMarker> marker_;
+    std::optional<Stream> stream_;
+    cuda::Buffer flush_;
+    /// What the latest trial timed, for the log.
+    std::string figures_;
+};
+
+} // namespace
+
+void drop_unpromising(Program& model) {
+    constexpr double where_libraries_win = 1e9;
+    for_each_program(model, [](Program& program) {
+        keep_candidates(program, [](const Entrant& entrant) {
+            const OwnCandidate& own = *entrant.candidate;
+            return own.schedule.kind != ProductSchedule::Tiles || entrant.task->replaces > 1 ||
+                   own.product.operations(own.sample_rows()) <= where_libraries_win;
+        });
+    });
+}
+
+void race(Program& model, const RaceRules& rules) {
+    std::string name = text(rules.prefers_own, model.segments[0].tasks.size());
+    for (const KernelSource& source : model.kernels->sources())
+        name += model.kernels->name(source);
+    if (!model.times && !rules.prefers_own)
+        drop_unpromising(model);
+    Referee referee(model, rules);
+    for_each_program(model, [&](Program& program) { referee.race_products(program); });
+    const bool ahead = referee.try_dependent_launch(model, name);
+    for_each_program(model, [&](Program& program) { program.launches_ahead = ahead; });
+}
+
+} // namespace ov::nvidia_gpu
