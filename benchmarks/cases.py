@@ -13,7 +13,7 @@ import torch
 import networks
 from cached_llama import CachedLlama
 from llama_graph import stateful_graph
-from networks import classifier, detector, encoder, widths, with_shapes_of
+from networks import classifier, detector, efficientnet, encoder, widths, with_shapes_of
 from plan import Case
 from timing import Array, Feed
 
@@ -40,6 +40,8 @@ def network(name: str, small: bool) -> tuple[networks.Network, ov.Model]:
             made = classifier("resnet", 32, **_TINY_RESNET) if small else classifier("resnet")
         case "vit-b16":
             made = classifier("vit", 32, **widths(1, 2, 128)) if small else classifier("vit")
+        case "efficientnet-b0":
+            made = efficientnet(32, stages=2) if small else efficientnet()
         case "detector":
             made = detector(8, 64) if small else detector()
         case "bert-base":

@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from plan import OURS, OURS_TUNED, TORCH_MODES
+from plan import OURS, TORCH_MODES
 
 
 def draw(results_file: Path) -> None:
@@ -34,7 +34,7 @@ def draw(results_file: Path) -> None:
 
 
 def _speeds(row: dict[str, Any]) -> dict[str, float]:
-    times = {OURS: row["ours_ms"], OURS_TUNED: row["ours_tuned_ms"], **row["peers_ms"]}
+    times = {OURS: row["ours_ms"], **row["variants_ms"], **row["peers_ms"]}
     baseline = min(times[mode] for mode in TORCH_MODES if mode in times)
     return {name: baseline / time for name, time in times.items() if time}
 

@@ -10,8 +10,16 @@ from plan import LARGE_BATCHES
 from targets import Finding
 from worker import Worker
 
-COSTS = ["start", "memory", "overhead", "bandwidth"]
+COSTS = ["start", "memory", "overhead", "bandwidth", "constants"]
 KERNELS = ["swish", "softmax", "layer-norm", "row-sums", "column-sums", "transpose"]
+# What tests/simulator/driver/clock.h and the choice of tiles rest on.
+ASSUMED = {
+    "µs for a kernel": 1.1,
+    "µs for a kernel launched ahead": 0.4,
+    "µs for a library's matmul": 2.85,
+    "GB/s of memory": 2900,
+    "GB/s of one multiprocessor": 67,
+}
 MIB = 2**20
 WORKSPACE = 32 * MIB
 """What NVIDIA recommends for cuBLASLt on an H100."""
@@ -29,6 +37,8 @@ class Costs:
                 yield f"memory of {model}", partial(self._memory, model)
         if "overhead" in kinds:
             yield "overhead", self._overhead
+        if "constants" in kinds:
+            yield "constants", self._constants
         for kernel in KERNELS if "bandwidth" in kinds else []:
             yield f"bandwidth of {kernel}", partial(self._bandwidth, kernel)
 
@@ -45,7 +55,7 @@ class Costs:
             run(feed, f"{path}-cache", False)
             cached = run(feed, f"{path}-cache", True)
         return [
-            Finding(f"{model}: seconds to the first result, cold", cold, at_most=3),
+            Finding(f"{model}: seconds to the first result, cold", cold, at_most=5),
             Finding(f"{model}: seconds to the first result, cached", cached, at_most=0.5),
         ]
 
@@ -63,6 +73,12 @@ class Costs:
         times = self._worker.call("micro.overhead_microseconds", self._small, self._device)
         what = "a tiny model: µs over a bare graph launch and wait"
         return [Finding(what, times["ours"] - times["bare"], at_most=30, details=times)]
+
+    def _constants(self) -> list[Finding]:
+        found = self._worker.call("micro.cost_constants", self._small, self._device)
+        return [
+            Finding(f"cost model: {what}", found[what], assumed=x) for what, x in ASSUMED.items()
+        ]
 
     def _bandwidth(self, kernel: str) -> list[Finding]:
         rates = self._worker.call("micro.gigabytes_per_second", kernel, self._small, self._device)

@@ -14,19 +14,19 @@ import onnx_peers
 import peers
 from cases import workload
 from ours import Ours
-from plan import OURS, OURS_TUNED, Case
+from plan import COMPILED_MODES, OURS, VARIANTS, Case
 from timing import Contender, Measurement, measure
 
 SECONDS = 0.2
 MODES: dict[str, peers.Mode] = {
     "torch-eager": peers.eager,
     "torch-cuda-graph": peers.cuda_graph,
-    "torch-compile": peers.compiled,
+    **{name: functools.partial(peers.compiled, mode) for name, mode in COMPILED_MODES.items()},
     "tensorrt": onnx_peers.tensorrt,
     "onnxruntime": onnx_peers.onnxruntime,
 }
 
-_compiled: dict[Case, Contender] = {}
+_compiled: dict[tuple[Case, str], Contender] = {}
 
 # Tracing and exporting warn of much that would bury the progress. Every output is checked.
 warnings.simplefilter("ignore")
@@ -55,8 +55,8 @@ def leave_the_default_stream(device: str) -> None:
 def _contender(case: Case, name: str, small: bool, device: str) -> Contender:
     leave_the_default_stream(device)
     work = workload(case, small, device)
-    if name in (OURS, OURS_TUNED):
-        return Ours(case, work, tuned=name == OURS_TUNED)
+    if name in (OURS, *VARIANTS):
+        return Ours(case, work, VARIANTS.get(name, {}))
     return peers.Peer(MODES[name], work, case.precision, device)
 
 
@@ -82,15 +82,17 @@ def choose_convolutions(cases: list[Case], small: bool, device: str) -> None:
 
 
 def compile_ahead(cases: list[Case], small: bool, device: str) -> None:
+    """Not `max-autotune`, which times its kernels and must have the GPU to itself."""
+    name = "torch-compile"
     for case in cases:
         # The error comes again, and is recorded, when the case is timed.
         with contextlib.suppress(Exception):
-            _compiled[case] = _contender(case, "torch-compile", small, device)
+            _compiled[case, name] = _contender(case, name, small, device)
     _release_memory()
 
 
 def time_contender(case: Case, name: str, small: bool, device: str) -> Measurement:
-    ready = _compiled.pop(case, None) if name == "torch-compile" else None
+    ready = _compiled.pop((case, name), None)
     contender = ready or _contender(case, name, small, device)
     expected = workload(case, small, device).expected
     result = measure(contender, expected, case.precision, 0 if small else SECONDS)

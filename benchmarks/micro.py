@@ -12,7 +12,7 @@ from jobs import SECONDS, leave_the_default_stream
 from networks import with_shapes_of
 from ours import profiled_ms
 from peers import captured, event_ms
-from timing import Feed, WrongOutput, elapsed_ms, median
+from timing import Array, Feed, WrongOutput, elapsed_ms, median
 
 Tensor = torch.Tensor
 WIDTH = 1024
@@ -88,3 +88,49 @@ def gigabytes_per_second(kernel: str, small: bool, device: str) -> dict[str, flo
     copy_ms = median(lambda: clock(lambda: [target.copy_(source) for _ in range(10)]), seconds) / 10
     ours_ms = max(median(kernel_ms, seconds), 1e-3)  # A profile counts whole microseconds.
     return {"ours": moved / ours_ms / 1e6, "copy": 2 * x.nbytes / copy_ms / 1e6}
+
+
+def _microseconds_a_step(
+    step: Callable[[ov.Node, int], ov.Node], x: Array, config: dict[str, object], small: bool
+) -> float:
+    """From the difference between a short chain of them and a long one."""
+
+    def chain_ms(length: int) -> float:
+        parameter = result = ops.parameter(list(x.shape), x.dtype)
+        for position in range(length):
+            result = step(result, position)
+        model = ov.Model([ops.slice(result, [0], [1], [1], [1])], [parameter])
+        request = ov.Core().compile_model(model, "NVIDIA", config).create_infer_request()
+        request.infer([x])
+        return median(
+            lambda: elapsed_ms(lambda: request.infer(share_outputs=True)), 0 if small else SECONDS
+        )
+
+    short, long = (2, 4) if small else (20, 220)
+    return max(1000 * (chain_ms(long) - chain_ms(short)) / (long - short), 1e-3)
+
+
+def cost_constants(small: bool, device: str) -> dict[str, float]:
+    def product(x: ov.Node, position: int) -> ov.Node:
+        return ops.matmul(x, np.roll(np.eye(32, dtype=np.float16), position, 0), False, False)
+
+    def centre(x: ov.Node, _: int) -> ov.Node:
+        return ops.mvn(ops.slice(x, [-1], [-(2**30)], [-1], [1]), [1], False, 0.0, "inside_sqrt")
+
+    tiny, own = np.ones((1, 32), np.float16), {"NVIDIA_KERNELS": "OWN"}
+    # One block takes such a row. It reads it twice and writes it once.
+    row = np.ones((1, 4096 if small else 60000), np.float32)
+    return {
+        "µs for a kernel": _microseconds_a_step(
+            product, tiny, {**own, "NVIDIA_DEPENDENT_LAUNCH": False}, small
+        ),
+        "µs for a kernel launched ahead": _microseconds_a_step(product, tiny, {**own}, small),
+        "µs for a library's matmul": _microseconds_a_step(
+            product, tiny, {"NVIDIA_KERNELS": "LIBRARY"}, small
+        ),
+        "GB/s of memory": gigabytes_per_second("swish", small, device)["copy"],
+        "GB/s of one multiprocessor": 3
+        * row.nbytes
+        / 1000
+        / _microseconds_a_step(centre, row, {}, small),
+    }

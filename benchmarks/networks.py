@@ -13,6 +13,7 @@ import torch
 import transformers
 
 from detector import Detector
+from efficientnet import efficientnet_b0
 from timing import Feed
 
 
@@ -74,21 +75,23 @@ def classifier(family: str, side: int = 224, **changes: Any) -> Network:
     return _on_images(FirstOutput(_with_biases(model), "pixel_values"), side)
 
 
-def efficientnet(side: int = 224, **changes: Any) -> Network:
-    """With no changes, this is EfficientNet-B0."""
-    b0 = {"width_coefficient": 1.0, "depth_coefficient": 1.0, "hidden_dim": 1280}
-    return classifier("efficientnet", side, **b0 | {"initializer_range": 0.2} | changes)
+def efficientnet(side: int = 224, **changes: int) -> Network:
+    torch.manual_seed(0)
+    return _on_images(_away_from_the_kink(efficientnet_b0(**changes)), side)
 
 
 def detector(width: int = 32, side: int = 640) -> Network:
     torch.manual_seed(0)
-    model = Detector(width, side)
+    return _on_images(_away_from_the_kink(Detector(width, side)), side)
+
+
+def _away_from_the_kink(model: torch.nn.Module) -> torch.nn.Module:
+    """Near SiLU's kink, a seeded network this deep would magnify rounding errors."""
     for part in model.modules():
-        # Near SiLU's kink, a seeded network this deep would magnify rounding errors.
         if isinstance(part, torch.nn.BatchNorm2d):
             torch.nn.init.constant_(part.weight, 0.5)
             torch.nn.init.constant_(part.bias, 1.0)
-    return _on_images(model, side)
+    return model
 
 
 def encoder(family: str = "bert", tokens: int = 128, **changes: Any) -> Network:

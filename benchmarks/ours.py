@@ -4,8 +4,8 @@ from functools import cached_property
 
 import openvino as ov
 
+import openvino_nvidia  # noqa: F401
 from cases import Workload
-from openvino_nvidia.properties import operation_benchmark
 from plan import Case
 from timing import Array, Feed
 
@@ -15,12 +15,12 @@ def profiled_ms(request: ov.InferRequest) -> float:
 
 
 class Ours:
-    def __init__(self, case: Case, workload: Workload, tuned: bool) -> None:
+    def __init__(self, case: Case, workload: Workload, settings: dict[str, object]) -> None:
         self._model = workload.model
         self._feeds = list(map(workload.for_openvino, workload.feeds))
         self._prompt = workload.prompt and workload.for_openvino(workload.prompt)
         self._new_requests = case.scenario == "new-request"
-        self._config: dict[str, object] = {operation_benchmark: tuned}
+        self._config = dict(settings)
         if case.precision != "default":
             self._config["INFERENCE_PRECISION_HINT"] = case.precision
         self._compiled = self._compile(profiling=False)

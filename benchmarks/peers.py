@@ -1,4 +1,4 @@
-"""What all peers share, and PyTorch's three modes, each at its best."""
+"""What all peers share, and PyTorch's modes, each at its best."""
 
 import copy
 from collections.abc import Callable
@@ -64,7 +64,7 @@ def cuda_graph(module: OnDevice, buffers: list[Inputs]) -> list[Step]:
     return list(map(captured, eager(module, buffers)))
 
 
-def compiled(module: OnDevice, buffers: list[Inputs]) -> list[Step]:
+def compiled(mode: str, module: OnDevice, buffers: list[Inputs]) -> list[Step]:
     # Frozen weights are constants, so batch norms fold into convolutions as they do for us.
     # A frozen network that writes to its buffers gives wrong results.
     torch._inductor.config.freezing = not isinstance(module.network, CachedLlama)
@@ -77,7 +77,7 @@ def compiled(module: OnDevice, buffers: list[Inputs]) -> list[Step]:
                 torch._dynamo.mark_static_address(tensor)
             else:
                 torch._dynamo.maybe_mark_dynamic(tensor, 1)
-    function = torch.compile(module, mode="reduce-overhead", dynamic=None if buffers[1:] else False)
+    function = torch.compile(module, mode=mode, dynamic=None if buffers[1:] else False)
 
     def step(inputs: Inputs) -> torch.Tensor:
         torch.compiler.cudagraph_mark_step_begin()

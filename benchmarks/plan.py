@@ -3,11 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-OURS, OURS_TUNED = "ours", "ours-tuned"
-TORCH_MODES = ["torch-eager", "torch-cuda-graph", "torch-compile"]
+OURS = "ours"
+# Beside our defaults, these show what the race and dependent launch each gain.
+VARIANTS: dict[str, dict[str, object]] = {
+    "ours-library": {"NVIDIA_KERNELS": "LIBRARY"},
+    "ours-own": {"NVIDIA_KERNELS": "OWN"},
+    "ours-in-turn": {"NVIDIA_DEPENDENT_LAUNCH": False},
+}
+COMPILED_MODES = {"torch-compile": "reduce-overhead", "torch-max-autotune": "max-autotune"}
+TORCH_MODES = ["torch-eager", "torch-cuda-graph", *COMPILED_MODES]
 ONNX_PEERS = ["tensorrt", "onnxruntime"]
 
-LARGE_BATCHES = {"resnet-50": 64, "bert-base": 64, "minilm-l6": 64, "vit-b16": 64, "detector": 16}
+LARGE_BATCHES = {
+    "resnet-50": 64,
+    "bert-base": 64,
+    "minilm-l6": 64,
+    "vit-b16": 64,
+    "efficientnet-b0": 64,
+    "detector": 16,
+}
 LANGUAGE_MODELS = ["smollm2-135m", "llama-1b"]
 MODELS = [*LARGE_BATCHES, *LANGUAGE_MODELS]
 SCENARIOS = {
@@ -34,8 +48,10 @@ class Case:
             return [OURS]  # The peers have no such thing, so their static row stands.
         if self.model in LANGUAGE_MODELS:
             peers = [peer for peer in peers if peer in TORCH_MODES]
-        # Tuning runs again for each new shape, which nobody would ask of a stream of them.
-        return [OURS, *([] if self.scenario == "changing-shapes" else [OURS_TUNED]), *peers]
+        if self.scenario == "changing-shapes":
+            peers = [peer for peer in peers if peer != "torch-max-autotune"]
+        is_headline = self.batch == 1 and self.scenario in ("static", "decode")
+        return [OURS, *(VARIANTS if is_headline else []), *peers]
 
 
 def cases(model: str, precision: str, batches: list[int] | None) -> Iterator[Case]:

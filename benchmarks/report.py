@@ -8,7 +8,7 @@ from typing import Any
 
 import openvino as ov
 
-from plan import OURS, OURS_TUNED, Case
+from plan import OURS, VARIANTS, Case
 from targets import Finding, speedups
 from timing import Measurement
 
@@ -25,10 +25,12 @@ class Row:
         return {
             **asdict(self.case),
             "ours_ms": host.pop(OURS, None),
-            "ours_tuned_ms": host.pop(OURS_TUNED, None),
+            "variants_ms": {name: host.pop(name) for name in VARIANTS if name in host},
             "peers_ms": host,
             "ours_profile_sum_ms": device.pop(OURS, None),
-            "ours_tuned_profile_sum_ms": device.pop(OURS_TUNED, None),
+            "variants_profile_sum_ms": {
+                name: device.pop(name) for name in VARIANTS if name in device
+            },
             "peers_device_ms": device,
             "relative_errors": {name: result.error for name, result in self.measured.items()},
             "failures": self.failures,

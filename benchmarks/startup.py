@@ -12,18 +12,22 @@ import openvino_nvidia  # noqa: F401
 from timing import Feed, elapsed_ms
 
 F16 = {"INFERENCE_PRECISION_HINT": "f16"}
+LIBRARY = {"NVIDIA_KERNELS": "LIBRARY"}
 
 
 def _start_cuda() -> ov.Core:
     """Creates the context, and loads NVRTC, cuDNN and cuBLASLt."""
     os.environ["CUDA_CACHE_DISABLE"] = "1"  # NVRTC would remember earlier runs.
+    os.environ["OPENVINO_NVIDIA_CACHE"] = ""  # And the plugin what it has raced.
     image = ops.parameter([1, 8, 8, 8], np.float32)
     filters = np.ones((8, 8, 3, 3), np.float32)
     features = ops.convolution(image, filters, [1, 1], [1, 1], [1, 1], [1, 1])
     rows = ops.reshape(ops.tanh(features), [8, 64], False)
     product = ops.matmul(rows, np.ones((64, 64), np.float32), False, False)
     core = ov.Core()
-    core.compile_model(ov.Model([product], [image]), "NVIDIA", F16)(np.ones(image.shape, "f"))
+    core.compile_model(ov.Model([product], [image]), "NVIDIA", F16 | LIBRARY)(
+        np.ones(image.shape, "f")
+    )
     return core
 
 

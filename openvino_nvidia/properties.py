@@ -12,6 +12,7 @@ from openvino import OVAny
 
 __all__ = [
     "cuda_stream",
+    "dependent_launch",
     "device_memory_in_use",
     "device_pointer",
     "kernels",
@@ -61,6 +62,9 @@ class _Word(_Setting[str]):
 
 use_cuda_graph = _Switch("NVIDIA_USE_CUDA_GRAPH")
 """Whether a repeated inference is replayed as a CUDA Graph. True by default."""
+
+dependent_launch = _Switch("NVIDIA_DEPENDENT_LAUNCH")
+"""Whether a kernel may start before the one that it follows has ended. True by default."""
 
 operation_benchmark = _Switch("NVIDIA_OPERATION_BENCHMARK")
 """Whether a loading model times the ways to run each product. True by default."""

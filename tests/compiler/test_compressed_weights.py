@@ -9,6 +9,8 @@ import pytest
 from support import (
     BF16,
     F16,
+    LIBRARY,
+    OWN,
     STRICT,
     assert_close,
     build,
@@ -174,8 +176,10 @@ def test_a_tied_embedding_lies_once_in_device_memory(meter, name, group, bits, c
 
 
 @pytest.mark.parametrize(("config", "tolerance"), [({}, 0), (F16, 1e-3)])
-@pytest.mark.parametrize("rows", [1, 12])
-def test_dynamic_quantization_multiplies_as_reals(rows, config, tolerance):
+@pytest.mark.parametrize(
+    ("rows", "kernels", "taken"), [(1, OWN, "packed_matmul"), (12, LIBRARY, "unpack+cublaslt")]
+)
+def test_dynamic_quantization_multiplies_as_reals(rows, kernels, taken, config, tolerance):
     generator = np.random.default_rng(0)
     x, zero = generator.integers(0, 256, (1, rows, 96), np.uint8), np.array(3, np.uint8)
     codes = generator.integers(0, 128, (96, 48), np.int8)
@@ -187,5 +191,7 @@ def test_dynamic_quantization_multiplies_as_reals(rows, config, tolerance):
         return ops.multiply(ops.convert(sums, "f32"), scale)
 
     expected = (x - 3.0) @ (codes + 2.0) * scale
-    compiled = check(model, [x, zero], expected, dynamic=[1], config=config, tolerance=tolerance)
-    assert ("packed_matmul" if rows == 1 else "unpack+cublaslt") in implementations(compiled)
+    compiled = check(
+        model, [x, zero], expected, dynamic=[1], config=config | kernels, tolerance=tolerance
+    )
+    assert taken in implementations(compiled)

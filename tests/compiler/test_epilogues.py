@@ -6,7 +6,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from support import assert_close, build, check, compile_on_gpu, implementations, random, real
+from support import (
+    LIBRARY,
+    assert_close,
+    build,
+    check,
+    compile_on_gpu,
+    implementations,
+    random,
+    real,
+)
 from support.packed import compressed
 
 # No pass, candidate or kernel knows any of these but the first two.
@@ -112,5 +121,5 @@ def test_workspaces_share_the_arena():
 def test_plans_are_timed_within_their_scratch_where_a_step_unpacks():
     model, expected = gated_layer("silu", *compressed("i4", 128, 128, 32))
     x = random(9, 128)
-    compiled = check(model, [x], expected(x), config={}, tolerance=1e-2)
+    compiled = check(model, [x], expected(x), config=LIBRARY, tolerance=1e-2)
     assert implementations(compiled) == ["unpack+cublaslt", "generated"]

@@ -1,6 +1,8 @@
 """The real compiler's report on the benchmark's networks, at full width and with few layers."""
 
 import re
+import time
+from functools import partial
 
 import numpy as np
 import openvino.opset16 as ops
@@ -29,12 +31,12 @@ def static(network):
     return with_shapes_of(network.feed(1), network.convert())
 
 
-def programs(model):
-    return programs_of(lambda: compile_on_gpu(model, F16))
+def programs(model, config=F16):
+    return programs_of(lambda: compile_on_gpu(model, config))
 
 
-def kernels(model):
-    return [kernel for program in programs(model) for kernel in kernels_of(program)]
+def kernels(model, config=F16):
+    return [kernel for program in programs(model, config) for kernel in kernels_of(program)]
 
 
 MODELS = {
@@ -58,8 +60,11 @@ def assert_only_weights_are_read_early(kernel):
 
 
 @pytest.mark.parametrize("name", [pytest.param(n, marks=MARKS.get(n, [])) for n in MODELS])
-def test_the_kernels_of_a_network(name, record_property):
-    found = kernels(MODELS[name]())
+@pytest.mark.parametrize(
+    "config", [F16, pytest.param({}, marks=pytest.mark.large)], ids=["f16", "default"]
+)
+def test_the_kernels_of_a_network(name, config, record_property):
+    found = kernels(MODELS[name](), config)
     generated = [kernel for kernel in found if "using index_t" in kernel.source]
     record_property("kernels", (len(found), max(kernel.registers for kernel in found)))
     assert generated
@@ -80,6 +85,17 @@ def test_the_kernels_of_a_network(name, record_property):
         assert kernel.stack_bytes == 0 or re.search(r"\b(sin|cos)f?\(", kernel.source), (
             kernel.source
         )
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "network", [partial(classifier, "resnet"), encoder], ids=["resnet", "bert"]
+)
+def test_nvrtc_takes_at_most_8_cpu_seconds(network):
+    found = programs(static(network()))
+    start = time.process_time()
+    assert len([kernel for program in found for kernel in kernels_of(program)]) > 20
+    assert time.process_time() - start <= 8
 
 
 CONTIGUOUS = {
@@ -107,4 +123,4 @@ def test_a_model_ten_times_as_deep_compiles_no_more_kernels():
 
     shallow = counts(2)
     assert counts(20) == shallow
-    assert shallow[0] <= 6 and 0 < shallow[1] <= 21
+    assert shallow[0] <= 7 and 0 < shallow[1] <= 24

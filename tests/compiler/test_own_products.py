@@ -6,7 +6,19 @@ import pytest
 import torch
 from torch.nn import functional
 
-from support import BF16, F16, OWN, check, implementations, need_tensor_cores, random
+from support import (
+    BF16,
+    F16,
+    LIBRARY,
+    OWN,
+    build,
+    check,
+    compile_on_gpu,
+    implementations,
+    need_tensor_cores,
+    random,
+)
+from support.packed import compressed
 
 MODES = {"tf32": ({}, 2e-3), "f16": (F16, 3e-3), "bf16": (BF16, 3e-2)}
 each_mode = pytest.mark.parametrize("mode", MODES)
@@ -251,3 +263,86 @@ def test_each_range_of_rows_has_its_kernel_and_a_new_shape_compiles_nothing(mete
             assert implementations(compiled) == (one_product(rows) if rows <= 256 else by_library)
     used = meter.counters() - before
     assert (used.programs_compiled, used.event_records) == (0, 0)
+
+
+@each_mode
+@pytest.mark.parametrize(("name", "group"), [("u4", 32), ("i8", 0), ("nf4", 64), ("u2", 16)])
+def test_tiles_unpack_their_weights(name, group, mode):
+    node, matrix = compressed(name, 72, 1088, group)
+    x = random(20, 1088) / 32
+    assert kernels(lambda x: linear(x, node), [x], x @ matrix.T, mode) == ["tiled_product"]
+
+
+def profile_of(simulator, model, *arrays):
+    compiled = compile_on_gpu(build(model, *arrays), OWN)
+    with simulator.profiled() as profiles:
+        compiled(list(arrays))
+    return profiles[-1]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("before", [norm, lambda x: x], ids=["staged", "copied"])
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(1, 576), (16, 2048), (128, 384), (49, 512), (3136, 64)]
+)
+def test_a_small_product_fills_the_gpu_and_wastes_no_access(
+    simulator, rows, columns, before, dtype
+):
+    def profile(depth):
+        matrix = dtype(weights(columns, depth))
+        return profile_of(
+            simulator, lambda x: linear(before(x), matrix), random(rows, depth, dtype=dtype)
+        )
+
+    short, long = profile(256), profile(512)
+    assert min(short.blocks, long.blocks) >= 64
+    assert all(one.sectors * 32 <= 1.25 * one.requested_bytes for one in (short, long))
+    # The main loop has none, so they do not grow with the depth. Staging rows may have some.
+    assert (
+        before is norm or short.blocks != long.blocks or long.bank_conflicts <= short.bank_conflicts
+    )
+
+
+@pytest.mark.parametrize(("side", "channels"), [(7, 512), (14, 128), (28, 32)])
+def test_a_small_convolution_fills_the_gpu_and_wastes_no_access(simulator, side, channels):
+    filters = np.float16(weights(128, channels, 3, 3))
+
+    def model(x):
+        first = ops.transpose(x, [0, 3, 1, 2])
+        return ops.transpose(ops.convolution(first, filters, *[[1, 1]] * 4), [0, 2, 3, 1])
+
+    profile = profile_of(simulator, model, random(1, side, side, channels, dtype=np.float16))
+    assert profile.blocks >= min(64, side * side // 16 * 4)
+    assert profile.sectors * 32 <= 1.25 * profile.requested_bytes
+
+
+@pytest.mark.parametrize("residual", [False, True])
+def test_the_odd_widths_of_a_large_matmul_are_filled_up(residual):
+    x, matrix, bias = random(600, 1001), weights(1001, 1001), random(1001, seed=2)
+    expected = np.maximum(x @ matrix.T + bias + residual * x, 0)
+
+    def model(x):
+        biased = linear(x, matrix) + bias
+        return ops.relu(biased + x if residual else biased)
+
+    compiled = check(model, [x], expected, config=F16 | LIBRARY, tolerance=3e-3)
+    (product,) = (
+        n for n in compiled.get_runtime_model().get_ops() if n.rt_info["layerType"] == "MatMul"
+    )
+    assert [list(port.get_shape()) for port in (product.input(0), product.output(0))] == [
+        [600, 1008]
+    ] * 2
+
+
+def test_the_odd_widths_of_a_large_convolution_are_filled_up():
+    x, filters, bias = random(1, 85, 56, 56), weights(255, 85, 3, 3), random(255)
+    expected = functional.conv2d(*map(torch.from_numpy, (x, filters, bias)), padding=1).numpy()
+    compiled = check(
+        lambda x: ops.convolution(x, filters, *[[1, 1]] * 4) + bias[:, None, None],
+        [x],
+        expected,
+        config=F16 | LIBRARY,
+        tolerance=3e-3,
+    )
+    shapes = [list(node.output(0).shape) for node in compiled.get_runtime_model().get_ordered_ops()]
+    assert shapes[1:3] == [[1, 56, 56, 88], [1, 56, 56, 256]]

@@ -74,7 +74,7 @@ def bare(config, width):
 
 def test_the_faster_side_wins_and_the_log_says_so(simulator, capfd):
     assert implementations(bare(INFO, 64)) == ["tiled_product"]
-    assert "takes tiled_product for up to 48 rows: " in capfd.readouterr().err
+    assert "takes tiled_product: " in capfd.readouterr().err
     with simulator.quick_libraries():
         assert implementations(bare(INFO, 32)) == ["cublaslt"]
         assert "does not take tiled_product" in capfd.readouterr().err
@@ -87,13 +87,18 @@ def test_a_kernel_that_is_wrong_is_dropped_whatever_the_settings(simulator, capf
     with simulator.wrong_mma():
         for _ in range(2):
             assert taken(config, count=3) == BY_LIBRARY + BY_LIBRARY[1:] * 2
-            assert "differs from the library's on this GPU" in capfd.readouterr().err
+            assert "differs from the other candidates' on this GPU" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("config", [STRICT, F16 | UNTIMED], ids=["accuracy", "untimed"])
 def test_some_settings_time_nothing(meter, config):
     model, _, _ = layers(3, rows=1)
     assert tried(meter, lambda: compile_on_gpu(model, config))[0] == 0
+
+
+def test_a_tile_also_races_without_its_prologue(capfd):
+    assert taken(INFO) == ["tiled_product"]
+    assert capfd.readouterr().err.count("takes tiled_product: ") == 2
 
 
 def test_layers_of_one_kind_race_once(meter, monkeypatch):
@@ -215,6 +220,8 @@ def edges_of(meter, compiled, x):
 def test_kernels_are_launched_ahead(meter):
     model, x, _ = layers(5)
     assert edges_of(meter, compile_on_gpu(model, F16 | OWN), x) == (5, 4 * has_dependent_launch())
+    in_turn = compile_on_gpu(model, F16 | OWN | {"NVIDIA_DEPENDENT_LAUNCH": False})
+    assert edges_of(meter, in_turn, x) == (5, 0)
 
 
 @pytest.mark.parametrize("config", [{}, UNTIMED], ids=["timed", "untimed"])

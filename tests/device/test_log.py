@@ -39,7 +39,7 @@ def test_a_sound_model_says_nothing_by_default(capfd):
 )
 def test_each_level_adds_its_lines(simulator, capfd, level, kinds):
     with simulator.no_algorithms():
-        compile_on_gpu(network(), LIBRARY | {"LOG_LEVEL": level})
+        compile_on_gpu(network(), LIBRARY | {"LOG_LEVEL": level, "NVIDIA_DEPENDENT_LAUNCH": False})
     assert [line.split(": ")[1] for line in said(capfd)] == kinds
 
 

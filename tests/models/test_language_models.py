@@ -7,7 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import F16, STRICT, compile_on_gpu, need_published, steps
+from support import (
+    F16,
+    LIBRARY,
+    OWN,
+    STRICT,
+    compile_on_gpu,
+    core,
+    need_published,
+    relative_error,
+    steps,
+)
 
 pytestmark = pytest.mark.large
 
@@ -80,7 +90,7 @@ def test_the_example(folder):
 
 
 def test_a_decode_step_is_one_launch(folder, meter, record_property):
-    compiled = compile_on_gpu(folder / "openvino_model.xml", F16)
+    compiled = compile_on_gpu(folder / "openvino_model.xml", F16 | OWN)
     request = compiled.create_infer_request()
     for position in range(6):
         before = meter.counters()
@@ -95,4 +105,28 @@ def test_a_decode_step_is_one_launch(folder, meter, record_property):
     assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
     assert used.copied_bytes < logits.nbytes + 4096
     record_property("steps", len(steps(compiled)))
-    assert len(steps(compiled)) == 278
+    assert len(steps(compiled)) == used.graph_kernels == 156
+
+
+def test_our_own_kernels_are_as_close_to_the_cpu_as_the_libraries(folder, record_property):
+    def logits(compiled):
+        request, found = compiled.create_infer_request(), []
+        ids = np.int64([[504, 1296, 3995, 9592, 359, 14713, 28, 18664, 284, 260, 30, 378]])
+        for start, stop in [(0, 10), (10, 11), (11, 12)]:
+            inputs = {
+                "input_ids": ids[:, start:stop],
+                "attention_mask": np.ones((1, stop), np.int64),
+                "position_ids": np.arange(start, stop)[None],
+                "beam_idx": np.int32([0]),
+            }
+            found.append(request.infer(inputs)[0])
+        return np.concatenate(found, 1)
+
+    path = folder / "openvino_model.xml"
+    expected = logits(core().compile_model(path, "CPU", EXACT_CPU))
+    own, library = (
+        relative_error(logits(compile_on_gpu(path, F16 | kernels)), expected)
+        for kernels in (OWN, LIBRARY)
+    )
+    record_property("relative_errors", (own, library))
+    assert own < 2 * library < 2e-2

@@ -13,11 +13,14 @@ import transformers
 
 from support import (
     F16,
+    LIBRARY,
+    OWN,
     STRICT,
     compile_on_gpu,
     core,
     has_tensor_cores,
     need_published,
+    need_tensor_cores,
     random,
     relative_error,
     steps,
@@ -32,7 +35,7 @@ class Case:
     reference: Callable
     # Inputs of two different shapes.
     feeds: list
-    # By precision, those of the static and of the dynamic model.
+    # Those of the static and of the dynamic model: by precision on the libraries, and on our own.
     steps: dict
     # The measured ones of docs/precision.md, by setting.
     errors: dict
@@ -65,13 +68,13 @@ def resnet():
     )
     feeds = [{"pixel_values": random(*shape)} for shape in [(1, 3, 224, 224), (2, 3, 97, 130)]]
     errors = {"strict": 6e-7, "default": 8e-4, "f16": 2e-3, "f16 IR": 2e-3}
-    return from_pytorch(module, feeds, {"f32": (57, 57), "f16": (58, 58)}, errors)
+    return from_pytorch(module, feeds, {"f32": (57, 57), "f16": (58, 58), "own": (56, 56)}, errors)
 
 
 def bert():
     module = transformers.AutoModel.from_pretrained(need_published("google-bert/bert-base-uncased"))
     # The pooler adds two steps to the encoder's 86.
-    counts = {"f32": (100, 102), "f16": (88, 90)}
+    counts = {"f32": (100, 102), "f16": (88, 90), "own": (63, 65)}
     errors = {"strict": 4e-6, "default": 1e-3, "f16": 9e-3, "f16 IR": 1e-3}
     return from_pytorch(module, [tokens(1, 128), tokens(2, 19)], counts, errors)
 
@@ -82,7 +85,7 @@ def minilm():
     )
     session = onnxruntime.InferenceSession(path)
     feeds = [tokens(1, 128), tokens(3, 21)]
-    counts = {"f32": (50, 50), "f16": (44, 44)}
+    counts = {"f32": (50, 50), "f16": (44, 44), "own": (32, 32)}
     errors = {"strict": 1e-6, "default": 8e-4, "f16": 3e-3, "f16 IR": 1e-3}
     return Case(
         core().read_model(path), lambda feed: session.run(None, feed), feeds, counts, errors
@@ -92,6 +95,9 @@ def minilm():
 @pytest.fixture(scope="module", params=[resnet, bert, minilm], ids=lambda make: make.__name__)
 def case(request):
     return request.param()
+
+
+BY_LIBRARY = LIBRARY | {"NVIDIA_OPERATION_BENCHMARK": False, "NVIDIA_DEPENDENT_LAUNCH": False}
 
 
 def static_model(case):
@@ -114,21 +120,41 @@ def worst_error(compiled, case, feeds, record_property):
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 def test_accuracy_and_steps(case, dynamic, setting, record_property):
     config = {"strict": STRICT, "default": {}, "f16": F16}[setting]
-    compiled = compile_on_gpu(case.model if dynamic else static_model(case), config)
+    compiled = compile_on_gpu(case.model if dynamic else static_model(case), config | BY_LIBRARY)
     error = worst_error(compiled, case, case.feeds[: 1 + dynamic], record_property)
     assert error < 2 * case.errors[setting]
     assert len(steps(compiled)) == case.steps["f16" if setting == "f16" else "f32"][dynamic]
 
 
+@pytest.mark.parametrize(
+    ("setting", "dynamic"),
+    [
+        ("f16", False),
+        *(
+            pytest.param(*rest, marks=pytest.mark.large)
+            for rest in [("f16", True), ("default", False)]
+        ),
+    ],
+)
+def test_on_our_own_kernels(case, setting, dynamic, record_property, capfd):
+    need_tensor_cores()
+    config = OWN | (F16 if setting == "f16" else {})
+    compiled = compile_on_gpu(case.model if dynamic else static_model(case), config)
+    assert worst_error(compiled, case, case.feeds[:1], record_property) < 2 * case.errors[setting]
+    assert len(steps(compiled)) == case.steps["own"][dynamic]
+    assert not {"cublaslt", "cudnn"} & {step["primitiveType"] for step in steps(compiled)}
+    assert "openvino-nvidia: warning" not in capfd.readouterr().err
+
+
 def test_an_ir_compressed_to_f16(case, tmp_path, record_property):
     ov.save_model(case.model, tmp_path / "modèle compressé.xml")
-    compiled = compile_on_gpu(tmp_path / "modèle compressé.xml", {})
+    compiled = compile_on_gpu(tmp_path / "modèle compressé.xml", BY_LIBRARY)
     assert worst_error(compiled, case, case.feeds, record_property) < 2 * case.errors["f16 IR"]
     assert len(steps(compiled)) == case.steps["f32"][True]
 
 
 def test_a_new_shape_compiles_nothing_and_a_repeated_one_is_one_launch(case, meter):
-    compiled = compile_on_gpu(case.model, F16)
+    compiled = compile_on_gpu(case.model, F16 | BY_LIBRARY)
     request = compiled.create_infer_request()
     before = meter.counters()
     first = [request.infer(feed)[0] for feed in [*case.feeds, *case.feeds, *case.feeds]]

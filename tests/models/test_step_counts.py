@@ -6,9 +6,25 @@ import torch
 
 from llama_graph import stateful_graph
 from networks import SMOLLM2, classifier, encoder, llama, widths, with_shapes_of
-from support import F16, STRICT, compile_on_gpu, core, relative_error, step_counts, steps
+from support import (
+    F16,
+    OWN,
+    STRICT,
+    compile_on_gpu,
+    core,
+    need_tensor_cores,
+    relative_error,
+    step_counts,
+    steps,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture(autouse=True)
+def _on_tensor_cores():
+    need_tensor_cores()
+
 
 TEXT = {"tokens": 16, "vocab_size": 100}
 RESNET = {"side": 64, "embedding_size": 8, "hidden_sizes": [32, 64, 96, 128]}
@@ -16,22 +32,22 @@ RESNET = {"side": 64, "embedding_size": 8, "hidden_sizes": [32, 64, 96, 128]}
 # The steps, as docs/performance.md gives them, and the measured error.
 FAMILIES = {
     "resnet-18": (
-        26,
+        24,
         2.8e-3,
         classifier,
         "resnet",
         RESNET | {"depths": [2] * 4, "layer_type": "basic"},
     ),
-    "resnet-50": (58, 4e-3, classifier, "resnet", RESNET),
-    "resnet-101": (109, 7e-3, classifier, "resnet", RESNET | {"depths": [3, 4, 23, 3]}),
-    "vit-b": (89, 1.2e-3, classifier, "vit", widths(12, 2, 128) | {"side": 64}),
-    "deit-b": (89, 1.2e-3, classifier, "deit", widths(12, 2, 128) | {"side": 64}),
-    "bert-base": (86, 1.4e-3, encoder, "bert", widths(12, 2, 128) | TEXT),
-    "roberta-base": (87, 1.3e-3, encoder, "roberta", widths(12, 2, 128) | TEXT),
-    "mpnet-base": (87, 1.4e-3, encoder, "mpnet", widths(12, 2, 128) | TEXT),
-    "minilm": (44, 1e-3, encoder, "bert", widths(6, 2, 64) | TEXT),
+    "resnet-50": (56, 4e-3, classifier, "resnet", RESNET),
+    "resnet-101": (107, 7e-3, classifier, "resnet", RESNET | {"depths": [3, 4, 23, 3]}),
+    "vit-b": (62, 1.2e-3, classifier, "vit", widths(12, 2, 128) | {"side": 64}),
+    "deit-b": (62, 1.2e-3, classifier, "deit", widths(12, 2, 128) | {"side": 64}),
+    "bert-base": (62, 1.4e-3, encoder, "bert", widths(12, 2, 128) | TEXT),
+    "roberta-base": (63, 1.3e-3, encoder, "roberta", widths(12, 2, 128) | TEXT),
+    "mpnet-base": (63, 1.4e-3, encoder, "mpnet", widths(12, 2, 128) | TEXT),
+    "minilm": (32, 1e-3, encoder, "bert", widths(6, 2, 64) | TEXT),
     "distilbert": (
-        44,
+        32,
         1e-3,
         encoder,
         "distilbert",
@@ -77,9 +93,7 @@ def test_steps_of_a_static_model_in_f16(name, attention, route, tmp_path):
         torch.onnx.export(network.module, tensors, tmp_path / "model.onnx", **EXPORTS[route])
         model = core().read_model(tmp_path / "model.onnx")
 
-    compiled = compile_on_gpu(model, F16)
-    if (attention, route) == ("sdpa", "dynamo-23"):
-        count += step_counts(compiled)["ScaledDotProductAttention"]
+    compiled = compile_on_gpu(model, F16 | OWN)
     assert len(steps(compiled)) == count, step_counts(compiled)
     expected = network.module(*tensors).detach().numpy()
     assert relative_error(compiled(feed)[0], expected) < 2 * error
@@ -92,8 +106,8 @@ def narrow_smollm2(layers):
 
 @pytest.mark.parametrize("last_logits_only", [False, True], ids=["optimum", "genai"])
 def test_steps_of_smollm2_in_f16(last_logits_only):
-    compiled = compile_on_gpu(stateful_graph(narrow_smollm2(30), last_logits_only), F16)
-    assert len(steps(compiled)) == 278, step_counts(compiled)
+    compiled = compile_on_gpu(stateful_graph(narrow_smollm2(30), last_logits_only), F16 | OWN)
+    assert len(steps(compiled)) == 156, step_counts(compiled)
 
 
 def test_the_stateful_graph_is_the_model_of_transformers():

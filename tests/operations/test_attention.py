@@ -5,7 +5,21 @@ import openvino.opset16 as ops
 import pytest
 import torch
 
-from support import BF16, F16, STRICT, check, need_tensor_cores, random, real, step_counts, steps
+from support import (
+    BF16,
+    F16,
+    LIBRARY,
+    OWN,
+    STRICT,
+    build,
+    check,
+    compile_on_gpu,
+    need_tensor_cores,
+    random,
+    real,
+    step_counts,
+    steps,
+)
 
 MODES = {"strict": (STRICT, 1e-5), "tf32": ({}, 3e-3), "f16": (F16, 3e-3), "bf16": (BF16, 3e-2)}
 LOWEST = np.finfo(np.float32).min
@@ -202,3 +216,36 @@ def test_many_sequences_take_64_queries_a_block(simulator, causal):
 def test_decode_splits_many_keys_over_blocks(simulator, keys, blocks):
     arrays = [np.float16(array[:1]) for array in operands(1, keys)]
     assert [profile.blocks for profile in profile_of(simulator, arrays)] == blocks
+
+
+@pytest.mark.parametrize(
+    ("kernels", "taken"),
+    [(LIBRARY, "cudnn"), (OWN, "attention_tensor_cores")],
+    ids=["library", "own"],
+)
+def test_cudnn_is_a_candidate_for_a_long_static_sequence(kernels, taken):
+    need_tensor_cores()
+    arrays = [array[:1] for array in operands(1024, 1030, 16, 16)]
+    attention, expected = ops.scaled_dot_product_attention, reference(*arrays)
+    assert (
+        implementation(check(attention, arrays, expected, config=F16 | kernels, tolerance=3e-3))
+        == taken
+    )
+    dynamic = compile_on_gpu(build(attention, *arrays, dynamic=[2]), F16 | kernels)
+    assert implementation(dynamic) != "cudnn"
+
+
+def test_cudnns_attention_hides_no_overflow_of_a_key():
+    need_tensor_cores()
+    matrix = np.zeros((16, 16), np.float32)
+    matrix[0, 0] = -100
+
+    def model(x):
+        keys = ops.matmul(ops.abs(x), matrix, False, False)
+        return ops.scaled_dot_product_attention(ops.abs(x) * real(1e-8), keys, ops.tanh(x))
+
+    x = random(1, 1, 1024, 16) * 1000
+    expected = reference(np.abs(x) * 1e-8, np.abs(x) @ matrix, np.tanh(x))
+    compiled = compile_on_gpu(build(model, x), F16 | LIBRARY)
+    assert implementation(compiled) == "cudnn"
+    np.testing.assert_allclose(compiled(x)[0], expected, atol=2e-3)

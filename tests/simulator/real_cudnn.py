@@ -46,6 +46,9 @@ def check(recorded: dict[str, Any], architecture: int = 90) -> str:
         on_device = attribute("ENGINEHEUR_DEVICEPROP", "BACKEND_DESCRIPTOR", [device])
         try:
             graph = backend.build(recorded["graph"])
+            # Engines that compile are offered only where there is a driver.
+            if recorded.get("compiles"):
+                return ""
             for mode in ("A", "FALLBACK"):
                 for config, notes in backend.engine_configs(graph, mode, on_device):
                     if not notes & unwanted and _plans(backend, config, device):

@@ -105,7 +105,7 @@ def kernels_of(program):
 
     included = len(headers), strings(headers.values()), strings(headers)
     nvrtc.nvrtcCreateProgram(ctypes.byref(handle), program["source"].encode(), b"k.cu", *included)
-    options = [*program["options"], "--ptxas-options=-v"]
+    options = [*program["options"], "--ptxas-options=-v", "--no-cache"]
     status = nvrtc.nvrtcCompileProgram(handle, len(options), strings(options))
     log, ptx = (product(what).decode().rstrip("\0") for what in ("ProgramLog", "PTX"))
     cubin = product("CUBIN")

@@ -37,19 +37,30 @@ def small_results(folder, *arguments):
 
 def test_a_small_run_measures_every_scenario_and_cost(tmp_path):
     models = ["--models", "minilm-l6", "smollm2-135m"]
-    results = small_results(tmp_path, *models, "--peers", "torch-eager")
+    results = small_results(tmp_path, *models, "--batches", "1", "--peers", "torch-eager")
+    variants = ["ours-library", "ours-own", "ours-in-turn"]
     gpu = core().get_property("NVIDIA", "FULL_DEVICE_NAME")
     assert results.keys() >= {"gpu", "driver", "commit", "rows"}
     assert (results["gpu"], results["simulated"]) == (gpu, "simulated" in gpu.lower())
     assert {row["scenario"]: list(row["relative_errors"]) for row in results["rows"]} == {
-        "static": ["ours", "ours-tuned", "torch-eager"],
+        "static": ["ours", *variants, "torch-eager"],
         "new-request": ["ours"],
         "changing-shapes": ["ours", "torch-eager"],
-        "prefill": ["ours", "ours-tuned", "torch-eager"],
-        "decode": ["ours", "ours-tuned", "torch-eager"],
+        "prefill": ["ours", "torch-eager"],
+        "decode": ["ours", *variants, "torch-eager"],
     }
     subjects = " ".join(target["what"] for target in results["targets"])
-    for subject in ["over PyTorch", "cold", "cached", "memory", "graph launch", "copy bandwidth"]:
+    for subject in [
+        "over PyTorch",
+        "cold",
+        "cached",
+        "memory",
+        "graph launch",
+        "copy bandwidth",
+        "from the race",
+        "from dependent launch",
+        "cost model",
+    ]:
         assert subject in subjects
     assert {target["verdict"] for target in results["targets"]} == {None}
     assert "No time is shown" in (tmp_path / "petit résultat.md").read_text()
@@ -107,7 +118,7 @@ def test_a_job_that_fails_crashes_or_hangs_costs_only_itself(job, message):
 def test_verdicts_follow_the_targets():
     report = Report("a GPU", "2.0", small=False, peer_device="cuda")
     for batch, torch_ms in [(1, 2.0), (1, 1.5), (1, 1.1), (64, 1.1), (64, 1.0)]:
-        times = {"ours": 1.3, "ours-tuned": 1.0, "torch-eager": 9.0, "torch-compile": torch_ms}
+        times = {"ours": 1.0, "ours-own": 0.5, "torch-eager": 9.0, "torch-compile": torch_ms}
         measured = {name: Measurement(time, time, 0) for name, time in times.items()}
         report.rows.append(Row(Case("model", "static", batch, "f16"), measured, {"tensorrt": "no"}))
     report.costs += [Finding("cost", 3.1, at_most=3), Finding("cost", 2.9, at_most=3)]

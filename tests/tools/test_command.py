@@ -65,7 +65,7 @@ def test_sound_installation_passes_and_other_copies_are_named(site):
 def test_one_broken_layer_hides_no_other(site, simulator):
     write_xml(site.xml)
     layers = statuses(site, SIMULATOR_MISSING="libcuda.so.1 libnvrtc.so.13 libcudnn.so.9")
-    expected = ["ok", "failed", "ok", "failed", "failed"] + ["not checked"] * 5
+    expected = ["ok", "failed", "ok", "failed", "failed"] + ["not checked"] * 6
     assert [layer["status"] for layer in layers.values()] == expected
     assert all(name in layers["libraries"]["problem"] for name in ("NVRTC", "cuDNN"))
 

@@ -8,6 +8,10 @@ namespace ov::nvidia_gpu {
 /// Replays a repeated inference as one CUDA Graph. True by default.
 inline constexpr Property<bool, PropertyMutability::RW> use_cuda_graph{"NVIDIA_USE_CUDA_GRAPH"};
 
+/// Lets a kernel start before the one that it follows has ended, from compute capability 9.0 on.
+/// True by default.
+inline constexpr Property<bool, PropertyMutability::RW> dependent_launch{"NVIDIA_DEPENDENT_LAUNCH"};
+
 /// Times the ways to run each matmul and convolution when a model loads, and keeps the fastest.
 /// True by default.
 inline constexpr Property<bool, PropertyMutability::RW> operation_benchmark{

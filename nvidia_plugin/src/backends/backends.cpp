@@ -75,17 +75,30 @@ Candidates candidates_for(Program& program, const Step& step) {
 std::vector<Task> tasks_for(Program& program) {
     const Graph& graph = *program.graph;
     const auto hidden = read_by_activating_calls(graph, program.storage);
-    std::map<size_t, size_t> in_group;
-    const auto steps = with_products_fused(fuse(graph), graph, program.storage, program.gpu);
-    return each(with_neighbours_joined(steps), [&](const Step& step) {
-        const size_t before = in_group[step.group]++;
-        Task task{step, candidates_for(program, step), step.fused ? before : 0};
-        for (auto& candidate : task.candidates)
+    const auto steps = with_products_fused(fuse(graph), graph, program.storage, program.gpu,
+                                           program.times && !program.forces_own);
+    std::vector<Task> tasks;
+    // Where each group starts, and where its product is.
+    std::map<size_t, size_t> first, product;
+    for (const Step& step : with_neighbours_joined(steps)) {
+        first.emplace(step.group, tasks.size());
+        if (step.anchor)
+            product.emplace(step.group, tasks.size());
+        const size_t replaces =
+            step.fused ? tasks.size() - (step.fused->prologue ? first : product)[step.group] : 0;
+        tasks.push_back({step, candidates_for(program, step), replaces});
+        for (auto& candidate : tasks.back().candidates)
             if (hidden.count(step.root) && !candidate->reports_overflow())
                 candidate = searched_for_overflow(program, step.root, hidden.at(step.root),
                                                   std::move(candidate));
-        return task;
-    });
+        // Its result would need a search of its own.
+        if (step.root.as<Attention>() && !program.forces_own && !hidden.count(step.root))
+            if (auto rival = cudnn_attention(program, step.root)) {
+                tasks.push_back({step, {}, 1});
+                tasks.back().candidates.push_back(std::move(rival));
+            }
+    }
+    return tasks;
 }
 
 } // namespace ov::nvidia_gpu

@@ -65,15 +65,7 @@ Descriptor tensor(int64_t id, Type type, const Numbers& shape, int64_t pitch = 0
     // cuDNN lists the channels second, whatever the layout.
     for (Numbers* list : {&dims, &strides})
         std::rotate(list->begin() + 1, list->end() - 1, list->end());
-    const cudnnDataType_t data_type = type == element::f32   ? CUDNN_DATA_FLOAT
-                                      : type == element::f16 ? CUDNN_DATA_HALF
-                                                             : CUDNN_DATA_BFLOAT16;
-    return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
-        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, data_type)
-        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)
-        .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
-        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {16})
+    return cudnn::tensor(id, type, dims, strides)
         .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, id >= FirstVirtual)
         .finalize();
 }

@@ -50,7 +50,7 @@ std::vector<Descriptor> engine_configs(const Descriptor& graph, cudnnBackendHeur
     return part(configs, 0, filled.size());
 }
 
-bool is_acceptable(const Descriptor& config, bool strict) {
+bool is_acceptable(const Descriptor& config, const EngineLimits& limits) {
     const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
     config.get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, raw_list({engine}));
     // Room for the notes of releases newer than our headers.
@@ -64,11 +64,11 @@ bool is_acceptable(const Descriptor& config, bool strict) {
                               contains(numerics, CUDNN_NUMERICAL_NOTE_FFT) ||
                               contains(numerics, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6) ||
                               contains(numerics, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13);
-    return !contains(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) &&
+    return (limits.may_compile || !contains(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)) &&
            !contains(numerics, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) &&
            !contains(numerics, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
            !contains(numerics, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) &&
-           !(strict && loses_digits);
+           !(limits.strict && loses_digits);
 }
 
 std::optional<ExecutionPlan> make_plan(const Context& context, const Descriptor& graph,
@@ -134,6 +134,19 @@ bool Descriptor::try_finalize() {
     return true;
 }
 
+Descriptor tensor(int64_t id, Type type, const std::vector<int64_t>& dims,
+                  const std::vector<int64_t>& strides) {
+    const cudnnDataType_t data_type = type == element::f32   ? CUDNN_DATA_FLOAT
+                                      : type == element::f16 ? CUDNN_DATA_HALF
+                                                             : CUDNN_DATA_BFLOAT16;
+    return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
+        .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, data_type)
+        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)
+        .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
+        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {16});
+}
+
 void ExecutionPlan::execute(const std::map<int64_t, CUdeviceptr>& addresses,
                             void* workspace) const {
     std::vector<int64_t> ids;
@@ -170,7 +183,7 @@ std::vector<ExecutionPlan> find_plans(const Context& context,
         for (size_t seen = 0, most = 2 * limits.most + 4;; seen = most, most *= 4) {
             const std::vector<Descriptor> configs = engine_configs(graph, mode, most);
             for (size_t k = seen; k < configs.size(); ++k) {
-                if (!is_acceptable(configs[k], limits.strict))
+                if (!is_acceptable(configs[k], limits))
                     continue;
                 const auto plan = make_plan(context, graph, configs[k]);
                 if (plan && plan->workspace_bytes <= limits.workspace_bytes)

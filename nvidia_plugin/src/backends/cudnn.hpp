@@ -57,6 +57,10 @@ private:
     std::shared_ptr<Shared> shared_;
 };
 
+/// Still to be finalized.
+Descriptor tensor(int64_t id, Type type, const std::vector<int64_t>& dims,
+                  const std::vector<int64_t>& strides);
+
 struct ExecutionPlan {
     std::shared_ptr<cudnnContext> handle;
     Descriptor descriptor;
@@ -71,9 +75,10 @@ struct EngineLimits {
     bool strict;
     size_t workspace_bytes;
     size_t most;
+    bool may_compile = false;
 };
 
-/// Plans of precompiled, deterministic engines that sum in f32, in the order of cuDNN's heuristics.
+/// Plans of deterministic engines that sum in f32, in the order of cuDNN's heuristics.
 std::vector<ExecutionPlan> find_plans(const Context& context,
                                       const std::vector<Descriptor>& operations,
                                       const EngineLimits& limits);

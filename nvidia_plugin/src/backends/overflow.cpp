@@ -12,42 +12,44 @@ constexpr int threads = 256;
 class Searched : public Candidate {
 public:
     Searched(Program& program, Value result, Values readers, std::unique_ptr<Candidate> inner)
-        : Candidate(inner->name), inner_(std::move(inner)), result_(result),
-          readers_(std::move(readers)),
-          place_(slice_of(result->op).value_or(BufferSlice{0, 0, 1})) {
-        // The extents of a slice are multiples of 8.
-        while (!divisible(count(result.dims()), width_))
-            width_ /= 2;
-        const bool sliced = bool(slice_of(result->op));
-        const auto packs = [&](const Expr& e) { return sliced ? e.constant_term() / width_ : 1; };
-        kernel_ = &program.kernels->add(
-            {"ops/overflow.cuh", threads, "const f16* tensor, i64 packs, u32* flag",
-             text("    find_overflow<", width_, ", ", packs(result.dim(-1)), ", ",
-                  packs(place_.width), ">(tensor, packs, flag);\n")});
-    }
+        : Candidate(inner->name), inner_(std::move(inner)), search_(program, result),
+          readers_(std::move(readers)) {}
 
     bool prepare(Stream& stream, Log& log) override { return inner_->prepare(stream, log); }
 
     std::optional<Work> bind(Binder& binder) const override {
         std::optional<Work> work = inner_->bind(binder);
-        const int64_t packs = binder.evaluate(count(result_.dims())) / width_;
         if (work && !all_of(readers_, [&](Value v) { return binder.replaced.count(v); }))
-            work->launches.push_back({KernelLaunch{kernel_, (packs + threads - 1) / threads},
-                                      {reads(result_, binder.evaluate(place_.offset) * 2),
-                                       number(packs), number(binder.stream.overflow_flag())}});
+            work->launches.push_back(search_.launch(binder));
         return work;
     }
 
 private:
     const std::unique_ptr<Candidate> inner_;
-    const Value result_;
+    const OverflowSearch search_;
     const Values readers_;
-    const BufferSlice place_;
-    int width_ = 8;
-    const Kernel* kernel_;
 };
 
 } // namespace
+
+OverflowSearch::OverflowSearch(Program& program, Value tensor) : tensor_(tensor) {
+    // The extents of a slice are multiples of 8.
+    while (!divisible(count(tensor.dims()), width_))
+        width_ /= 2;
+    const auto place = slice_of(tensor->op);
+    const auto packs = [&](const Expr& e) { return e.constant_term() / width_; };
+    kernel_ = &program.kernels->add(
+        {"ops/overflow.cuh", threads, "const f16* tensor, i64 packs, u32* flag",
+         text("    find_overflow<", width_, ", ", place ? packs(tensor.dim(-1)) : 1, ", ",
+              place ? packs(place->width) : 1, ">(tensor, packs, flag);\n")});
+}
+
+Launch OverflowSearch::launch(Binder& binder) const {
+    const int64_t packs = binder.evaluate(count(tensor_.dims())) / width_;
+    return {KernelLaunch{kernel_, (packs + threads - 1) / threads},
+            {reads(tensor_, binder.evaluate(destination_of(tensor_).offset) * 2), number(packs),
+             number(binder.stream.overflow_flag())}};
+}
 
 ValueMap<Values> read_by_activating_calls(const Graph& graph, const Storage& storage) {
     ValueMap<Values> found;

@@ -2,7 +2,7 @@
 
 #include <iomanip>
 
-#include "backends/own_product.hpp"
+#include "backends/contender.hpp"
 #include "backends/race_marker.hpp"
 #include "backends/trial.hpp"
 
@@ -12,18 +12,18 @@ namespace {
 /// These numbers are stored.
 enum Verdict { Wrong, Slower, Stays };
 
-/// One of our kernels. The tasks that it would replace lie just before its own.
+/// The tasks that it would replace lie just before its own.
 struct Entrant {
     const Task* task;
-    const OwnCandidate* candidate;
+    const Contender* candidate;
 };
 
 void keep_candidates(Program& program, const std::function<bool(const Entrant&)>& stays) {
     for (SegmentPlan& segment : program.segments) {
         for (Task& task : segment.tasks)
             remove_where(task.candidates, [&](const auto& candidate) {
-                return task.step.fused &&
-                       !stays({&task, static_cast<const OwnCandidate*>(candidate.get())});
+                return task.replaces != 0 &&
+                       !stays({&task, static_cast<const Contender*>(candidate.get())});
             });
         segment.list_as_planned();
     }
@@ -45,33 +45,50 @@ bool magnifies_rounding(const Step& step) {
     });
 }
 
+Trial::Bound bound_tasks(const Program& program, const Task* tasks, size_t count, Binder& binder) {
+    return each(program.bind_all(tasks, count, binder),
+                [&](const Work& work) { return std::pair(tasks++, work); });
+}
+
 std::string microseconds(float time) { return text(std::fixed, std::setprecision(1), time, " us"); }
 
 class Referee {
 public:
     Referee(Program& model, const RaceRules& rules)
         : rules_(rules), choices_(*model.choices), log_(*model.log),
-          may_launch_ahead_(rules.use_graphs && model.gpu.has_clusters_and_dependent_launch()) {}
+          may_launch_ahead_(rules.use_graphs && rules.dependent_launch &&
+                            model.gpu.has_clusters_and_dependent_launch()) {}
 
-    void race_products(Program& program) {
-        std::map<std::string, std::vector<Entrant>> alike;
-        keep_candidates(program, [&](const Entrant& entrant) {
-            alike[entrant.candidate->problem()].push_back(entrant);
-            return true;
-        });
-        std::map<std::string, bool> stays;
-        for (const auto& problem : alike)
-            program.explain_failure(problem.second[0].task->step, [&] {
-                stays[problem.first] = judge(program, problem.first, problem.second);
+    /// Those that replace fewer tasks come first, since they may be among what the others replace.
+    void race_contenders(Program& program) {
+        std::set<size_t> reaches;
+        for (const SegmentPlan& segment : program.segments)
+            for (const Task& task : segment.tasks)
+                reaches.insert(task.replaces);
+        for (const size_t reach : reaches) {
+            std::map<std::string, std::vector<Entrant>> alike;
+            keep_candidates(program, [&](const Entrant& entrant) {
+                if (entrant.task->replaces == reach)
+                    alike[entrant.candidate->problem()].push_back(entrant);
+                return true;
             });
-        keep_candidates(program, [&](const Entrant& entrant) {
-            return stays.at(entrant.candidate->problem());
-        });
+            std::map<std::string, bool> stays;
+            for (const auto& problem : alike)
+                program.explain_failure(problem.second[0].task->step, [&] {
+                    stays[problem.first] = judge(program, problem.first, problem.second);
+                });
+            keep_candidates(program, [&](const Entrant& entrant) {
+                return entrant.task->replaces != reach || stays.at(entrant.candidate->problem());
+            });
+        }
     }
 
     /// The first segment stands for all, as later ones cannot run on seeded data.
     bool try_dependent_launch(const Program& program, const std::string& model) {
-        const std::vector<Sample> samples = samples_of(*program.graph);
+        // A check alone needs no typical size.
+        const std::vector<Sample> samples =
+            join(program.times ? std::vector<Sample>() : samples_of(*program.graph, 32),
+                 samples_of(*program.graph));
         const auto& tasks = program.segments[0].tasks;
         const auto runs = [](const Task& task) {
             return !task.stands_aside() && !task.candidates.empty();
@@ -109,23 +126,21 @@ private:
     }
 
     bool judge(const Program& program, const std::string& problem, std::vector<Entrant> entrants) {
-        const OwnCandidate& own = *entrants[0].candidate;
+        const Contender& own = *entrants[0].candidate;
         const Step& step = entrants[0].task->step;
-        const bool times = program.times && !rules_.prefers_own;
+        const bool times = program.times && !rules_.is_forced;
         const auto verdict =
-            !own.schedule.sample ? std::nullopt : decide(text("product ", times, problem), [&] {
+            !own.sample ? std::nullopt : decide(text("step ", times, problem), [&] {
                 return measure(program, entrants, times);
             });
-        // Without this kernel, each token would unpack all the weights.
-        const bool stays = verdict ? verdict == Stays : own.product.packed && abandoned_.empty();
+        const bool stays = verdict ? verdict == Stays : own.is_needed && abandoned_.empty();
         const std::string what = text("The step for ", program.layer_of(step),
-                                      stays ? " takes " : " does not take ", own.name);
+                                      stays ? " takes " : " does not take ", own.name, own.range);
         if (verdict == Wrong && !magnifies_rounding(step))
-            log_.warn_once(what + ", whose result differs from the library's on this GPU. Please "
-                                  "report this.");
+            log_.warn_once(what + ", whose result differs from the other candidates' on this GPU. "
+                                  "Please report this.");
         else
-            log_.info(text(what, " for up to ", own.schedule.most_rows, " rows",
-                           std::exchange(figures_, ""), "."));
+            log_.info(text(what, std::exchange(figures_, ""), "."));
         return stays;
     }
 
@@ -137,20 +152,19 @@ private:
         const bool cold = times && place_in_sequence(byte_sizes(program.weights, none)).bytes >
                                        size_t(program.gpu.l2_bytes);
         entrants.resize(std::min(entrants.size(), cold ? repeats : 1));
-        const OwnCandidate& first = *entrants[0].candidate;
+        const Contender& first = *entrants[0].candidate;
         Values results;
         for (const Entrant& entrant : entrants)
             results = join(results, entrant.task->step.outputs());
 
-        Trial library(program, *stream_, *first.schedule.sample);
-        Trial own(program, *stream_, *first.schedule.sample);
-        const auto bind_library = [&](Binder& binder) {
-            binder.times_plans = program.times && first.product.rows.is_constant();
+        Trial others(program, *stream_, *first.sample);
+        Trial own(program, *stream_, *first.sample);
+        const auto bind_others = [&](Binder& binder) {
+            binder.times_plans = program.times && first.range.empty();
             Trial::Bound bound;
             for (const Entrant& entrant : entrants)
-                for (const Task* task = entrant.task - entrant.task->replaces; task != entrant.task;
-                     ++task)
-                    bound.emplace_back(task, program.bind(*task, binder));
+                bound = join(bound, bound_tasks(program, entrant.task - entrant.task->replaces,
+                                                entrant.task->replaces, binder));
             return bound;
         };
         bool applies = true;
@@ -161,11 +175,12 @@ private:
                 return std::pair(entrant.task, work.value_or(Work{}));
             });
         };
-        if (!own.start(bind_own, results) || !applies || !library.start(bind_library, results))
+        if (!own.start(bind_own, results) || !applies || !others.start(bind_others, results))
             return std::nullopt;
-        const double tolerance = first.product.type == element::bf16 ? 3e-2 : 5e-3;
+        const double tolerance =
+            program.storage.of(entrants[0].task->step.anchor) == element::bf16 ? 3e-2 : 5e-3;
         for (Value v : results)
-            if (!agree(library.bytes_of(v), own.bytes_of(v), program.storage.of(v),
+            if (!agree(others.bytes_of(v), own.bytes_of(v), program.storage.of(v),
                        program.storage.of(v) == element::bf16 ? 3e-2 : tolerance))
                 return Wrong;
         if (!times)
@@ -183,8 +198,8 @@ private:
                 });
             return total / (turns * entrants.size());
         };
-        const float ours = time_of(own), theirs = time_of(library);
-        figures_ = text(": ", microseconds(ours), " against the library's ", microseconds(theirs));
+        const float ours = time_of(own), theirs = time_of(others);
+        figures_ = text(": ", microseconds(ours), " against ", microseconds(theirs));
         return ours < theirs ? Stays : Slower;
     }
 
@@ -197,9 +212,7 @@ private:
         Trial trial(program, *stream_, sample);
         const auto bind = [&](Binder& binder) {
             binder.times_plans = program.times && program.graph->symbol_count == 0;
-            const Task* task = plan.tasks.data();
-            return each(program.bind_all(plan, binder),
-                        [&](const Work& work) { return std::pair(task++, work); });
+            return bound_tasks(program, plan.tasks.data(), plan.tasks.size(), binder);
         };
         if (!trial.start(bind, results))
             return std::nullopt;
@@ -243,24 +256,20 @@ private:
 } // namespace
 
 void drop_unpromising(Program& model) {
-    constexpr double where_libraries_win = 1e9;
     for_each_program(model, [](Program& program) {
-        keep_candidates(program, [](const Entrant& entrant) {
-            const OwnCandidate& own = *entrant.candidate;
-            return own.schedule.kind != ProductSchedule::Tiles || entrant.task->replaces > 1 ||
-                   own.product.operations(own.sample_rows()) <= where_libraries_win;
-        });
+        keep_candidates(program,
+                        [](const Entrant& entrant) { return entrant.candidate->is_promising; });
     });
 }
 
 void race(Program& model, const RaceRules& rules) {
-    std::string name = text(rules.prefers_own, model.segments[0].tasks.size());
+    std::string name = text(rules.is_forced, model.segments[0].tasks.size());
     for (const KernelSource& source : model.kernels->sources())
         name += model.kernels->name(source);
-    if (!model.times && !rules.prefers_own)
+    if (!model.times && !rules.is_forced)
         drop_unpromising(model);
     Referee referee(model, rules);
-    for_each_program(model, [&](Program& program) { referee.race_products(program); });
+    for_each_program(model, [&](Program& program) { referee.race_contenders(program); });
     const bool ahead = referee.try_dependent_launch(model, name);
     for_each_program(model, [&](Program& program) { program.launches_ahead = ahead; });
 }

@@ -1,4 +1,4 @@
-// The user's GPU has the last word on our product kernels, and on dependent launch.
+// The user's GPU has the last word on each `Contender`, and on dependent launch.
 #pragma once
 
 #include "runtime/program.hpp"
@@ -6,14 +6,15 @@
 namespace ov::nvidia_gpu {
 
 struct RaceRules {
-    /// A kernel that is right stays, even if it is slower.
-    bool prefers_own;
+    /// A contender that is right stays, even if it is slower.
+    bool is_forced;
     bool use_graphs;
+    bool dependent_launch;
     /// Where to mark that a race is under way, or empty.
     std::filesystem::path marker_folder;
 };
 
-/// Drops the candidates of a loaded program that are wrong or slower than the libraries.
+/// Drops the contenders of a loaded program that are wrong, or slower than what they replace.
 void race(Program& program, const RaceRules& rules);
 
 /// Drops those that are expected to lose, without a device.

@@ -58,7 +58,7 @@ private:
     std::string weights() {
         const Value weights = product_.anchor.input(1);
         const auto operand = [&](size_t k) { return writer_.tensor(base_of(weights.input(k))); };
-        if (schedule_.kind != ProductSchedule::Vector)
+        if (schedule_.kind == ProductSchedule::Grouped)
             return writer_.tensor(base_of(weights));
         const std::string chunks = listed(text(product_.depth()), schedule_.weight_width);
         const auto* op = weights.as<Dequantize>();

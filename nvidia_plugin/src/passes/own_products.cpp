@@ -30,8 +30,11 @@ std::optional<OwnProduct> OwnProduct::of(Value product, const Storage& storage) 
         const int64_t inputs = own.channels / own.groups;
         return 8 % inputs == 0 && own.depth() <= 81 ? std::optional(own) : std::nullopt;
     }
-    // An asynchronous copy moves at least four bytes.
-    own.tensor_cores = !packed && own.depth() * own.type.size() % 4 == 0 &&
+    // An asynchronous copy moves at least four bytes, and whole bytes of one group unpack to 16.
+    const auto* op = weights.as<Dequantize>();
+    const int64_t size = own.type.size();
+    own.tensor_cores = (op ? op->group * size % 16 == 0 && op->packing.bits * 2 >= size
+                           : own.depth() * size % 4 == 0) &&
                        (own.type == element::f32 ? precision.tf32 && suits_tf32(product) == 1
                                                  : precision.device_has_bf16);
     const double fewest = own.rows.bounds().low;

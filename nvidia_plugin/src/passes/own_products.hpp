@@ -17,7 +17,7 @@ struct OwnProduct {
     int64_t depth() const { return taps * channels / groups; }
     double operations(double rows) const { return 2 * rows * columns * depth(); }
     bool takes_vector(double rows) const {
-        return groups == 1 && rows <= (tensor_cores ? 1 : most_vector_rows);
+        return groups == 1 && rows <= (tensor_cores && !packed ? 1 : most_vector_rows);
     }
     bool takes_tiles(double rows) const {
         return tensor_cores && operations(rows) <= most_operations;

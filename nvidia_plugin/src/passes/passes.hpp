@@ -31,6 +31,8 @@ void keep_compressed(Graph& graph);
 /// Makes a `Fusion` of each product and the maps after it that a library can take. Further maps
 /// that our own kernel could take end in a `Store`, so that they are a step.
 void fuse_epilogues(Graph& graph, const Precision& precision);
+/// Fills up the odd widths of large products with zeros.
+void pad_for_libraries(Graph& graph, const Precision& precision);
 /// Turns a reduction of many terms to few results into two.
 void split_reductions(Graph& graph);
 /// Marks what must stay in f32.
@@ -53,6 +55,7 @@ inline void optimise(Graph& graph, const Precision& precision) {
     merge_sibling_matmuls(graph, precision);
     scale_activations(graph, precision);
     keep_compressed(graph);
+    pad_for_libraries(graph, precision);
     split_reductions(graph);
     keep_precise(graph, precision);
     round_compared_values(graph, precision);

@@ -38,7 +38,8 @@ std::unique_ptr<Program> assemble(const std::shared_ptr<Graph>& graph, const Con
         return program_for(graph, precision,
                            {gpu, std::make_shared<KernelSet>(gpu.architecture),
                             std::make_shared<Log>(config.log_level), std::move(choices),
-                            config.benchmark && !config.strict()});
+                            config.benchmark && !config.strict(),
+                            config.kernels == Config::Kernels::Own});
     } catch (const InvalidModel&) {
         throw;
     } catch (const std::bad_alloc&) {

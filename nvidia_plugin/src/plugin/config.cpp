@@ -119,6 +119,8 @@ const Setting settings[] = {
      [](const Config& c) -> ov::Any { return c.log_level; }},
     {use_cuda_graph.name(), [](Config& c, const Given& v) { c.use_graphs = v.flag(); },
      [](const Config& c) -> ov::Any { return c.use_graphs; }},
+    {dependent_launch.name(), [](Config& c, const Given& v) { c.dependent_launch = v.flag(); },
+     [](const Config& c) -> ov::Any { return c.dependent_launch; }},
     {operation_benchmark.name(), [](Config& c, const Given& v) { c.benchmark = v.flag(); },
      [](const Config& c) -> ov::Any { return c.benchmark; }},
     {kernels.name(), [](Config& c, const Given& v) { c.kernels = v.one_of(kernel_choices); },

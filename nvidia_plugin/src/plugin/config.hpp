@@ -25,6 +25,7 @@ struct Config {
     ov::log::Level log_level = ov::log::Level::WARNING;
     bool profiling = false;
     bool use_graphs = true;
+    bool dependent_launch = true;
     bool benchmark = true;
     enum class Kernels { Auto, Own, Library } kernels = Kernels::Auto;
     /// In bytes, and 0 for none.

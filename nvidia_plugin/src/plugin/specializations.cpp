@@ -27,9 +27,10 @@ std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const S
         program->kernels->offer(binary);
     const cuda::ContextScope scope(*device);
     program->load();
-    race(*program, {config.kernels == Config::Kernels::Own, uses_graphs(config),
-                    config.cache_folder.empty() ? user_cache_folder()
-                                                : std::filesystem::path(config.cache_folder)});
+    race(*program,
+         {config.kernels != Config::Kernels::Auto, uses_graphs(config), config.dependent_launch,
+          config.cache_folder.empty() ? user_cache_folder()
+                                      : std::filesystem::path(config.cache_folder)});
     size_t steps = 0;
     for (const SegmentPlan& segment : program->segments)
         for (const Task& task : segment.tasks)

@@ -37,7 +37,7 @@ struct Binder {
     std::string obstacle = {};
     /// Whether a library's plans may be timed against each other, as only a loading model's are.
     bool times_plans = false;
-    /// No inference will run what is bound, so the log is spared.
+    /// No inference will run what is bound, so a slow fallback is no news.
     bool is_trial = false;
     /// The roots of the later tasks that stand aside.
     ValueSet replaced = {};

@@ -22,9 +22,12 @@ std::vector<size_t> byte_sizes(const std::vector<Allocation>& tensors, Evaluator
 }
 
 void SegmentPlan::list_as_planned() {
-    for (size_t k = 0; k < tasks.size(); ++k)
-        for (size_t back = 0; tasks[k].replaces != 0 && back <= tasks[k].replaces; ++back)
-            tasks[k - back].latest->stands_aside = tasks[k].candidates.empty() == (back == 0);
+    for (size_t k = 0; k < tasks.size(); ++k) {
+        const bool is_out = tasks[k].replaces != 0 && tasks[k].candidates.empty();
+        tasks[k].latest->stands_aside = is_out;
+        for (size_t back = 1; !is_out && back <= tasks[k].replaces; ++back)
+            tasks[k - back].latest->stands_aside = true;
+    }
 }
 
 Program::Program(std::shared_ptr<Graph> graph, const Precision& precision,
@@ -167,22 +170,20 @@ Work Program::bind(const Task& task, Binder& binder) const {
     if (const std::string obstacle = std::exchange(binder.obstacle, "");
         !obstacle.empty() && !binder.is_trial)
         warn_of_slow(task.step, obstacle);
-    if (log->shows(Log::Level::DEBUG) && !task.step.root->constant && !binder.is_trial)
-        log->debug(text("The step for ", layer_of(task.step), " is bound to ",
-                        work->candidate->name, "."));
+
     return *std::move(work);
 }
 
-std::vector<Work> Program::bind_all(const SegmentPlan& plan, Binder& binder) const {
-    std::vector<Work> work(plan.tasks.size());
+std::vector<Work> Program::bind_all(const Task* tasks, size_t count, Binder& binder) const {
+    std::vector<Work> work(count);
     // Backward, so that a task comes before those that it may replace.
     for (size_t k = work.size(); k-- > 0;) {
-        const Task& task = plan.tasks[k];
+        const Task& task = tasks[k];
         if (!work[k].stands_aside)
             explain_failure(task.step, [&] { work[k] = bind(task, binder); });
         for (size_t back = 1; work[k].candidate && back <= task.replaces; ++back) {
             work[k - back].stands_aside = true;
-            binder.replaced.insert(plan.tasks[k - back].step.root);
+            binder.replaced.insert(tasks[k - back].step.root);
         }
     }
     return work;
@@ -190,7 +191,12 @@ std::vector<Work> Program::bind_all(const SegmentPlan& plan, Binder& binder) con
 
 BoundTasks Program::bind(const SegmentPlan& plan, Binder binder) const {
     std::vector<size_t> sizes = byte_sizes(plan.tensors, binder.evaluate);
-    BoundTasks bound{bind_all(plan, binder), {}, {}};
+    BoundTasks bound{bind_all(plan.tasks.data(), plan.tasks.size(), binder), {}, {}};
+    for (size_t k = 0; log->shows(Log::Level::DEBUG) && k < plan.tasks.size(); ++k)
+        if (const Candidate* taken = bound.work[k].candidate;
+            taken && !plan.tasks[k].step.root->constant)
+            log->debug(text("The step for ", layer_of(plan.tasks[k].step), " is bound to ",
+                            taken->name, "."));
     // What passes between tasks that stand aside needs no memory.
     ValueSet made;
     for (size_t k = 0; k < plan.tasks.size(); ++k)
@@ -249,7 +255,7 @@ std::string Program::layer_of(const Step& step) const {
     const Origins layers = origins(step);
     if (layers.empty())
         return "a copy";
-    const bool by_anchor = step.fused && !step.anchor->origins.empty();
+    const bool by_anchor = step.anchor && !step.anchor->origins.empty();
     const Layer& layer = graph->layers[*(by_anchor ? step.anchor->origins : layers).begin()];
     return layer.type + " '" + layer.name + "'";
 }

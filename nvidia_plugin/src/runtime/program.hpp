@@ -78,6 +78,8 @@ struct ProgramContext {
     std::shared_ptr<Choices> choices;
     /// Whether anything is chosen by timing.
     bool times;
+    /// Whether our own kernels stay wherever they are right.
+    bool forces_own;
 };
 
 class Program : public ProgramContext {
@@ -93,8 +95,8 @@ public:
     /// The value whose allocation holds `v`: itself, unless it is or lies in a `ConcatBuffer`.
     Value memory_of(Value v) const;
 
-    Work bind(const Task& task, Binder& binder) const;
-    std::vector<Work> bind_all(const SegmentPlan& plan, Binder& binder) const;
+    /// Whole groups of tasks: those that replace others, with them.
+    std::vector<Work> bind_all(const Task* tasks, size_t count, Binder& binder) const;
     BoundTasks bind(const SegmentPlan& plan, Binder binder) const;
     /// Gives false if a library declined. The tasks must then be bound and enqueued again. A
     /// refusal in a capture may be of the capture, so there it is thrown, and rules nothing out.
@@ -121,6 +123,7 @@ public:
     mutable std::atomic<uint64_t> inferences = 0;
 
 private:
+    Work bind(const Task& task, Binder& binder) const;
     void prepare(SegmentPlan& plan, Stream& stream) const;
 
     Allocation allocation(Value v) const { return {v, storage.of(v)}; }

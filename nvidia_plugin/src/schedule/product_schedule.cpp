@@ -7,6 +7,9 @@ namespace {
 
 using Choice = std::optional<ProductSchedule>;
 
+/// What reductions and a table of codes may take.
+constexpr int static_shared_bytes = 2048;
+
 int64_t parts_of(int64_t total, int64_t size) { return (total + size - 1) / size; }
 
 /// The widest aligned run of the data's channels, up to `most`.
@@ -64,8 +67,8 @@ Choice vector(const FusedProduct& fused, int64_t rows, const Gpu& gpu) {
     const int64_t chunks = product.depth() / chunk;
     const int64_t bytes =
         schedule.rows * (product.depth() * size + (chunk * size > 16) * chunks * 16);
-    // The reductions and a table of codes have a little shared memory of their own.
-    if (schedule.staged && bytes > gpu.shared_bytes - 2048)
+
+    if (schedule.staged && bytes > gpu.shared_bytes - static_shared_bytes)
         return std::nullopt;
     schedule.shared_bytes = schedule.staged ? bytes : 0;
     schedule.team = chunks > 128
@@ -90,12 +93,14 @@ bool fit_tiles(ProductSchedule& s, const OwnProduct& product, const Gpu& gpu) {
     const int64_t turns = parts_of(depth_bytes, s.step_bytes);
     const int64_t whole_rows = s.staged ? s.rows * (turns * s.step_bytes + 16) : 0;
     const int64_t stage = (s.columns + (s.staged ? 0 : s.rows)) * (s.step_bytes + 16);
+    const int64_t room = gpu.shared_bytes - static_shared_bytes;
     // Half of a multiprocessor leaves room for the next kernel to start early.
-    const int64_t budget = std::min(gpu.shared_bytes, 108 << 10);
-    s.stages = std::min(std::clamp<int64_t>((budget - whole_rows) / stage, 3, 12), turns);
+    const int64_t budget = std::min<int64_t>(room, 108 << 10);
+    s.stages = std::min(
+        std::clamp<int64_t>((budget - whole_rows) / stage, 3, product.packed ? 3 : 12), turns);
     const int64_t bytes =
         std::max<int64_t>(whole_rows + s.stages * stage, s.parts * s.rows * (s.columns + 8) * 4);
-    if (bytes > (s.rows == 16 && s.columns == 32 ? gpu.shared_bytes : budget))
+    if (bytes > (s.rows == 16 && s.columns == 32 ? room : budget))
         return false;
     s.shared_bytes = bytes;
     return true;

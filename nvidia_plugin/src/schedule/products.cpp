@@ -70,15 +70,22 @@ public:
                                                : std::vector<Sample>());
     }
 
-    std::vector<Step> run() {
+    std::vector<Step> run(bool will_race) {
         // An epilogue first: it is computed once, and a prologue for each tile of columns.
         for (Group& group : groups_)
             add_epilogue(group);
+        std::vector<Group> bare = groups_;
         for (Group& group : groups_)
             add_prologue(group);
-        for (const Group& group : groups_) {
-            place_.push_back(place_[group.product]);
-            steps_.push_back(whole(group));
+        for (size_t k = 0; k < groups_.size(); ++k) {
+            auto& schedules = bare[k].fused.schedules;
+            const bool has_rival = will_race && groups_[k].fused.prologue &&
+                                   schedules.back().kind == ProductSchedule::Tiles;
+            for (const Group* group :
+                 has_rival ? std::vector{&bare[k], &groups_[k]} : std::vector{&groups_[k]}) {
+                place_.push_back(place_[group->product]);
+                steps_.push_back(whole(*group));
+            }
         }
         Axes order = axis_range(0, steps_.size());
         std::stable_sort(order.begin(), order.end(),
@@ -210,6 +217,7 @@ private:
         steps_[position].group = steps_[group.product].group;
         group.members = members;
         group.fused = wider;
+        group.fused.takes_in_others = true;
         return true;
     }
 
@@ -243,8 +251,8 @@ private:
 } // namespace
 
 std::vector<Step> with_products_fused(std::vector<Step> steps, const Graph& graph,
-                                      const Storage& storage, const Gpu& gpu) {
-    return Grouper(std::move(steps), graph, storage, gpu).run();
+                                      const Storage& storage, const Gpu& gpu, bool will_race) {
+    return Grouper(std::move(steps), graph, storage, gpu).run(will_race);
 }
 
 } // namespace ov::nvidia_gpu

@@ -29,13 +29,15 @@ struct FusedProduct {
     int64_t distance = 0;
     /// What it needs of the shapes, beyond what the model does.
     std::vector<Expr> conditions = {};
+    bool takes_in_others = false;
     /// For ever more rows.
     std::vector<ProductSchedule> schedules = {};
 };
 
 /// After each product that may be ours, and the neighbours that it can take in, adds a step that
-/// does the work of them all.
+/// does the work of them all. A tile computes its prologue again for each of its columns' tiles, so
+/// if the steps `will_race`, one that leaves the prologue out comes before that.
 std::vector<Step> with_products_fused(std::vector<Step> steps, const Graph& graph,
-                                      const Storage& storage, const Gpu& gpu);
+                                      const Storage& storage, const Gpu& gpu, bool will_race);
 
 } // namespace ov::nvidia_gpu

@@ -30,7 +30,7 @@ bool is_accepted(const Graph& graph, const Sample& sample) {
 
 } // namespace
 
-std::vector<Sample> samples_of(const Graph& graph) {
+std::vector<Sample> samples_of(const Graph& graph, int64_t image_side) {
     size_t rank = 0, lengths = 0;
     for (const Terminal& input : graph.segments[0].inputs) {
         const auto is_dynamic = [](const Expr& extent) { return !extent.is_constant(); };
@@ -41,8 +41,8 @@ std::vector<Sample> samples_of(const Graph& graph) {
     // One image or volume, or else one token, a few sequences of one, and a sentence.
     using Sizes = std::vector<std::pair<int64_t, int64_t>>;
     const Sizes sizes = rank >= 4 && graph.caches.list.empty()
-                            ? Sizes{{1, lengths <= 2   ? 224
-                                        : lengths == 3 ? 32
+                            ? Sizes{{1, lengths <= 2   ? image_side
+                                        : lengths == 3 ? image_side / 7
                                                        : 4}}
                             : Sizes{{1, 1}, {8, 1}, {lengths != 0 || rank > 2 ? 1 : 128, 128}};
     std::vector<Sample> samples;

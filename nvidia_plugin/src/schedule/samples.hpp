@@ -10,6 +10,6 @@ using Sample = std::vector<int64_t>;
 
 /// Those of the usual shapes that the first segment accepts, the smallest first. A static model has
 /// one.
-std::vector<Sample> samples_of(const Graph& graph);
+std::vector<Sample> samples_of(const Graph& graph, int64_t image_side = 224);
 
 } // namespace ov::nvidia_gpu

@@ -27,7 +27,8 @@ void finalize_plan(Descriptor& plan) {
     const bool strict = plan.graph->output().element == Element::f32 &&
                         !plan.engine->has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
     record("graphs",
-           text(R"({"strict":)", strict ? "true" : "false", R"(,"graph":)", plan.graph->json, '}'));
+           text(R"({"strict":)", strict ? "true" : "false", R"(,"compiles":)",
+                plan.graph->attention ? "true" : "false", R"(,"graph":)", plan.graph->json, '}'));
 }
 
 void finalize(Descriptor& descriptor) {
@@ -39,6 +40,9 @@ void finalize(Descriptor& descriptor) {
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
         ConvolutionOperation{descriptor};
+        return;
+    case CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR:
+        AttentionOperation{descriptor};
         return;
     case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR:
         PointwiseOperation{descriptor};

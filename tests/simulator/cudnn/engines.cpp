@@ -52,7 +52,7 @@ void Engine::run(const Graph& graph, const std::map<int64_t, void*>& data) const
             round_to(Element::bf16, values);
         return values;
     };
-    const ConvolutionOperation& convolution = graph.convolution;
+    const ConvolutionOperation& convolution = *graph.convolution;
     const auto input = read_factor(convolution.input()), w = read_factor(convolution.w);
     std::vector<float> values = convolution.backward ? convolution.geometry.backward_data(input, w)
                                                      : convolution.geometry.forward(input, w);
@@ -77,7 +77,7 @@ std::vector<const Engine*> engines_for(const Graph& graph, int64_t heuristics_mo
     const bool is_fallback = heuristics_mode == CUDNN_HEUR_MODE_FALLBACK;
     std::vector<const Engine*> engines;
     if (switched_on("NO_ALGORITHMS") ||
-        (graph.output().element == Element::bf16 && card().architecture < 80))
+        ((graph.attention || graph.output().element == Element::bf16) && card().architecture < 80))
         return engines;
     if (!is_fallback)
         engines.push_back(&catalogue.compiled);

@@ -39,7 +39,7 @@ Buffers buffers_of(const Descriptor& plan, const Descriptor& pack,
                      static_cast<size_t>(plan.engine->workspace_bytes), workspace_alignment}};
     for (const Tensor& tensor : plan.graph->inputs())
         buffers.inputs.push_back(buffer("an input tensor", tensor));
-    require(addresses.size() == buffers.inputs.size() + 1, bad_param,
+    require(addresses.size() == buffers.inputs.size() + 1 + bool(plan.graph->attention), bad_param,
             "the variant pack holds a tensor that is virtual or not in the graph");
     return buffers;
 }
@@ -57,11 +57,21 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
         const auto addresses = addresses_by_uid(pack);
         const Buffers buffers = buffers_of(plan, pack, addresses);
         buffers.check(bad_param, CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER);
+        if (const auto& attention = plan.graph->attention) {
+            const float factor = *static_cast<const float*>(addresses.at(attention->scale.uid));
+            const auto attend = [buffers, addresses, attention, factor] {
+                buffers.touch_all();
+                attention->run(addresses, factor);
+            };
+            return usable_stream(library.stream)
+                .submit({"cudnnBackendExecute", attend, attention_time(attention->operations())},
+                        "library_calls");
+        }
         const auto run = [buffers, addresses, graph = plan.graph, engine = plan.engine] {
             buffers.touch_all();
             engine->run(*graph, addresses);
         };
-        const Convolution& geometry = plan.graph->convolution.geometry;
+        const Convolution& geometry = plan.graph->convolution->geometry;
         double depth = geometry.x_channels / geometry.groups,
                results = geometry.batch * geometry.y_channels;
         for (const Convolution::Axis& axis : geometry.axes) {

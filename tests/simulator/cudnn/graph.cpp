@@ -51,12 +51,18 @@ bool is_bias(const Tensor& tensor, const Tensor& result) {
 
 } // namespace
 
-Graph::Graph(const Descriptor& descriptor)
-    : convolution(only_convolution(descriptor)), json(descriptor.json()) {
+Graph::Graph(const Descriptor& descriptor) : json(descriptor.json()) {
+    const auto& operations = operations_of(descriptor);
+    if (operations.size() == 1 &&
+        operations[0]->kind == CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR) {
+        attention.emplace(*operations[0]);
+        return;
+    }
+    convolution.emplace(only_convolution(descriptor));
     while (epilogue.size() + 1 < operations_of(descriptor).size())
         epilogue.push_back(consumer_of(output(), descriptor));
 
-    std::set<int64_t> uids{convolution.output().uid};
+    std::set<int64_t> uids{convolution->output().uid};
     const auto require_unique = [&](const Tensor& tensor) {
         require(uids.insert(tensor.uid).second, bad_param, "two tensors have the id ", tensor.uid);
     };
@@ -70,7 +76,9 @@ Graph::Graph(const Descriptor& descriptor)
 }
 
 std::vector<Tensor> Graph::inputs() const {
-    std::vector<Tensor> tensors{convolution.input(), convolution.w};
+    if (attention)
+        return {attention->q, attention->k, attention->v};
+    std::vector<Tensor> tensors{convolution->input(), convolution->w};
     for (const PointwiseOperation& operation : epilogue)
         if (operation.b)
             tensors.push_back(*operation.b);
@@ -80,13 +88,15 @@ std::vector<Tensor> Graph::inputs() const {
 // These are the convolution alone, and forward with [a residual,] a bias [and ReLU] in that order.
 // The residual has the strides of the result.
 bool Graph::has_precompiled_engines() const {
+    if (attention)
+        return false;
     for (const Tensor& tensor : inputs())
         if (tensor.element != output().element)
             return false;
     for (const PointwiseOperation& operation : epilogue)
         if (!operation.computes_in_f32 || operation.x.element != Element::f32)
             return false;
-    if (!convolution.computes_in_f32 || (convolution.backward && !epilogue.empty()))
+    if (!convolution->computes_in_f32 || (convolution->backward && !epilogue.empty()))
         return false;
     if (epilogue.empty())
         return true;

@@ -1,12 +1,15 @@
-// An operation graph: one convolution, and a chain of pointwise operations after it.
+// An operation graph: one attention, or one convolution and a chain of pointwise operations after
+// it.
 #pragma once
 
+#include "cudnn/attention.h"
 #include "cudnn/operations.h"
 
 namespace sim::dnn {
 
 struct Graph {
-    ConvolutionOperation convolution;
+    std::optional<AttentionOperation> attention;
+    std::optional<ConvolutionOperation> convolution;
     // In order. In each, x is the result so far.
     std::vector<PointwiseOperation> epilogue;
     std::string json;
@@ -15,7 +18,9 @@ struct Graph {
 
     std::vector<Tensor> inputs() const;
     const Tensor& output() const {
-        return epilogue.empty() ? convolution.output() : epilogue.back().y;
+        return attention          ? attention->o
+               : epilogue.empty() ? convolution->output()
+                                  : epilogue.back().y;
     }
 
     // Whether the real cuDNN 9 runs this without compiling.

@@ -25,6 +25,8 @@ Tensor::Tensor(const Descriptor& descriptor)
       alignment(descriptor.integer(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT)),
       is_virtual(descriptor.has(CUDNN_ATTR_TENSOR_IS_VIRTUAL) &&
                  descriptor.integer(CUDNN_ATTR_TENSOR_IS_VIRTUAL)),
+      is_by_value(descriptor.has(CUDNN_ATTR_TENSOR_IS_BY_VALUE) &&
+                  descriptor.integer(CUDNN_ATTR_TENSOR_IS_BY_VALUE)),
       element(element_of(descriptor.integer(CUDNN_ATTR_TENSOR_DATA_TYPE))),
       shape(descriptor.integers(CUDNN_ATTR_TENSOR_DIMENSIONS)),
       strides(descriptor.integers(CUDNN_ATTR_TENSOR_STRIDES)) {

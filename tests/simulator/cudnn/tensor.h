@@ -9,7 +9,7 @@ namespace sim::dnn {
 struct Tensor {
     int64_t uid;
     int64_t alignment;
-    bool is_virtual;
+    bool is_virtual, is_by_value;
     Element element;
     std::vector<int64_t> shape; // [N, C, space]
     std::vector<int64_t> strides;

@@ -38,4 +38,7 @@ inline int64_t library_time(double weight_bytes, double other_bytes, double dept
            operations * 480e-9 + (rank - 2) * 100;
 }
 
+// FlashAttention-3 takes 11 µs at the least, and reaches about 600 TFLOP/s.
+inline int64_t attention_time(double operations) { return 11000 + operations / 600e3; }
+
 } // namespace sim

@@ -3,21 +3,20 @@
 
 #include "core/tensor_cores.cuh"
 #include "gemm/product.cuh"
+#include "gemm/weights.cuh"
 
-/// Starts to copy `Step` bytes of each row, `Width` elements at a time. The pitch of one more 16
+/// Spreads `Step` bytes of each row over the threads, `Width` elements at a time, and calls
+/// `visit(n, row, element, place)` for a thread's nth. A pitch of one more 16 in shared memory
 /// spreads eight rows over all the banks.
-template <class T, int Rows, int Step, int Width, int Threads, class Source>
-DEVICE void fetch_rows(u32 tile, Source source_of) {
-    constexpr int bytes = Width * sizeof(T), units = Step / bytes;
+template <class T, int Rows, int Step, int Width, int Threads, class Visit>
+DEVICE void for_each_unit(Visit visit) {
+    constexpr int bytes = Width * sizeof(T), units = Step / bytes, at_once = Threads / units;
     const u32 unit = threadIdx.x % units;
 #pragma unroll
-    for (int first = 0; first < Rows; first += Threads / units) {
-        const u32 row = first + threadIdx.x / units;
-        if (first + Threads / units <= Rows || row < Rows) {
-            const Located<T> source = source_of(row, unit * Width);
-            copy_async<bytes>(tile + row * (Step + 16) + unit * bytes, source.address,
-                              source.present);
-        }
+    for (int n = 0; n * at_once < Rows; ++n) {
+        const u32 row = n * at_once + threadIdx.x / units;
+        if ((n + 1) * at_once <= Rows || row < Rows)
+            visit(n, row, unit * Width, row * (Step + 16) + unit * bytes);
     }
 }
 
@@ -26,8 +25,8 @@ DEVICE void fetch_rows(u32 tile, Source source_of) {
 /// With a `DataWidth` of 0, the block stages its rows whole.
 template <class T, u32 AllColumns, u32 Taps, u32 Channels, int Distance, int Rows, int Columns,
           int Parts, int Step, int Stages, int Split, int DataWidth, int WeightWidth, int Width,
-          int SharedBytes, class Data, class Finish>
-DEVICE void tiled_product(const T* weights, u32 all_rows, Data data, Finish finish) {
+          int SharedBytes, class Weights, class Data, class Finish>
+DEVICE void tiled_product(Weights weights, u32 all_rows, Data data, Finish finish) {
     constexpr bool staged = DataWidth == 0;
     constexpr int warp_rows = Rows < 32 ? Rows : 32, across = Columns / 32;
     constexpr int tile_warps = Rows / warp_rows * across, threads = 32 * tile_warps * Parts;
@@ -48,31 +47,62 @@ DEVICE void tiled_product(const T* weights, u32 all_rows, Data data, Finish fini
                slot / (Columns / 2) * Distance;
     };
     const u32 shared = shared_offset(dynamic_shared);
+    const auto depth_at = [&](int turn, u32 element) {
+        return (rank * turns + turn) * step + element;
+    };
+    // Packed weights pass through registers, and are unpacked once the turn's products are issued.
+    typename Weights::Loaded loaded[(Columns * step / WeightWidth + threads - 1) / threads];
     const auto fetch_weights = [&](int turn) {
-        fetch_rows<T, Columns, Step, WeightWidth, threads>(
-            shared + turn % Stages * Columns * pitch, [&](u32 slot, u32 offset) {
-                const u32 column = column_in(slot), k = (rank * turns + turn) * step + offset;
-                return Located<T>{weights + u64(minimum(column, AllColumns - 1)) * depth +
-                                      minimum(k, depth - WeightWidth),
-                                  column < AllColumns && k < depth};
+        for_each_unit<T, Columns, Step, WeightWidth, threads>(
+            [&](int n, u32 slot, u32 element, u32 place) {
+                const u32 column = minimum(column_in(slot), AllColumns - 1),
+                          k = depth_at(turn, element);
+                if constexpr (Weights::packed)
+                    loaded[n] = weights.fetch(column, minimum(k, depth - WeightWidth));
+                else
+                    copy_async<WeightWidth * sizeof(T)>(
+                        shared + turn % Stages * Columns * pitch + place,
+                        weights.weights + u64(column) * depth + minimum(k, depth - WeightWidth),
+                        column == column_in(slot) && k < depth);
+            });
+    };
+    const auto unpack_weights = [&](int turn) {
+        if constexpr (Weights::packed)
+            for_each_unit<T, Columns, Step, WeightWidth, threads>([&](int n, u32, u32 element,
+                                                                      u32 place) {
+                Pack<T, WeightWidth> numbers;
+#pragma unroll
+                for (int j = 0; j < WeightWidth; ++j)
+                    numbers.at[j] =
+                        narrow<T>(depth_at(turn, element) < depth
+                                      ? weights.unscaled(loaded[n], j) * weights.scale(loaded[n])
+                                      : 0.f);
+                store(
+                    reinterpret_cast<T*>(dynamic_shared + turn % Stages * Columns * pitch + place),
+                    numbers);
             });
     };
     const auto fetch_data = [&](int turn) {
         if constexpr (!staged)
-            fetch_rows<T, Rows, Step, DataWidth, threads>(
-                shared + weight_bytes + turn % Stages * Rows * pitch, [&](u32 slot, u32 offset) {
-                    const u32 row = first_row + slot, k = (rank * turns + turn) * step + offset;
-                    const u32 valid = minimum(k, depth - DataWidth);
+            for_each_unit<T, Rows, Step, DataWidth, threads>(
+                [&](int, u32 slot, u32 element, u32 place) {
+                    const u32 row = first_row + slot, k = depth_at(turn, element),
+                              valid = minimum(k, depth - DataWidth);
                     const Located<T> found =
                         data(minimum(row, all_rows - 1), valid / Channels, valid % Channels);
-                    return Located<T>{found.address, found.present && row < all_rows && k < depth};
+                    copy_async<DataWidth * sizeof(T)>(
+                        shared + weight_bytes + turn % Stages * Rows * pitch + place, found.address,
+                        found.present && row < all_rows && k < depth);
                 });
     };
 
+    weights.prepare();
     constexpr int ahead = Stages >= turns ? turns : Stages - 1;
 #pragma unroll 1
-    for (int turn = 0; turn < ahead; ++turn)
+    for (int turn = 0; turn < ahead; ++turn) {
         fetch_weights(turn);
+        unpack_weights(turn);
+    }
     wait_for_earlier_kernels();
 #pragma unroll 1
     for (int turn = 0; turn < ahead; ++turn) {
@@ -125,6 +155,8 @@ DEVICE void tiled_product(const T* weights, u32 all_rows, Data data, Finish fini
                 multiply_add<T>(sums[n / 4][n % 4], rows[n / 4], columns[n % 4 / 2][n % 2 * 2],
                                 columns[n % 4 / 2][n % 2 * 2 + 1]);
         }
+        if (turn + ahead < turns)
+            unpack_weights(turn + ahead);
     }
 
     // The sums take the place of the operands, so that the epilogue can work along the rows.
