@@ -17,6 +17,8 @@ SAMPLE = [
     "tests/operations/test_scatter.py",
     "tests/operations/test_sorting.py",
     "tests/compiler/test_compressed_weights.py",
+    "tests/compiler/test_own_products.py::test_a_norm_before_and_a_gate_after",
+    "tests/compiler/test_own_products.py::test_data_that_is_copied_as_it_lies",
     "tests/compiler/test_random_graphs.py",
 ]
 

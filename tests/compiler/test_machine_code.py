@@ -78,7 +78,7 @@ def test_the_kernels_of_a_network(name, config, record_property):
     for kernel in found:
         if "griddepcontrol" in kernel.ptx:
             assert_only_weights_are_read_early(kernel)
-        if re.search(r"_product<|grouped_convolution<|(tensor|decode)_attention<", kernel.source):
+        if re.search(r"_product<|(tensor|decode)_attention<", kernel.source):
             assert kernel.serial_loads() <= 2, kernel.source[:400]
         assert kernel.spilled_bytes == 0, kernel.source
         # CUDA's sine and cosine keep an array for huge arguments.

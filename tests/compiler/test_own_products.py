@@ -160,6 +160,15 @@ def test_a_rotation_of_each_head(rows, dynamic):
     assert found == one_product(rows)
 
 
+@static_or_dynamic
+def test_a_short_sum_is_strict_and_still_fused(dynamic):
+    x, matrix = random(100, 16), weights(96, 16)
+    compiled = check(
+        lambda x: ops.swish(linear(x, matrix)), [x], silu(x @ matrix.T), dynamic=dynamic, config=OWN
+    )
+    assert implementations(compiled) == ["narrow_product"]
+
+
 @pytest.mark.parametrize("shift", [3, 8, 16])
 def test_columns_that_do_not_pair_up_are_read_by_a_later_kernel(shift):
     x, matrix = random(20, 40), weights(48, 40)
@@ -240,7 +249,7 @@ def test_convolutions(name, after_another, mode):
     convolve = [functional.conv1d, functional.conv2d, functional.conv3d][axes - 1]
     tensors = torch.from_numpy(x * (1 + after_another)), torch.from_numpy(filters)
     expected = silu(convolve(*tensors, None, stride, pad, dilation, groups).numpy())
-    own = "grouped_convolution" if groups > 1 else one_product(expected.size // len(filters))[0]
+    own = "narrow_product" if groups > 1 else one_product(expected.size // len(filters))[0]
     assert kernels(model, [x], expected, mode)[-1] == own
 
 

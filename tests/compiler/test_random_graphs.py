@@ -7,7 +7,8 @@ import openvino as ov
 import openvino.opset16 as ops
 import pytest
 
-from support import F16, STRICT, assert_close, compile_on_gpu
+from support import F16, OWN, STRICT, assert_close, compile_on_gpu, core
+from support.product_graphs import product_graph
 from support.random_graphs import random_graph
 from support.shape_graphs import shape_graph
 
@@ -49,3 +50,15 @@ def test_shapes_that_the_graph_computes(seed):
         for got, want in zip(request.infer(inputs).to_tuple(), expected, strict=True):
             assert got.shape == want.shape
             np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * largest)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_products_and_their_neighbours_on_our_own_kernels(seed, capfd):
+    model, inputs = product_graph(seed, dynamic=seed % 4 == 3)
+    config, tolerance = [(F16, 2e-2), ({}, 1e-2), (STRICT, 1e-4)][seed % 3]
+    compiled = compile_on_gpu(model, config | OWN)
+    reference = core().compile_model(model, "CPU", STRICT)
+    for x in inputs:
+        assert_close(compiled(x).to_tuple(), reference(x).to_tuple(), tolerance)
+    # A kernel that is wrong would only be dropped.
+    assert "warning" not in capfd.readouterr().err

@@ -200,7 +200,9 @@ def test_one_sequence_fills_the_gpu_and_wastes_no_access(simulator, heads, featu
     arrays = [random(1, heads, 128, features, seed=seed, dtype=dtype) for seed in range(3)]
     (profile,) = profile_of(simulator, arrays, {})
     assert profile.blocks == heads * 8
-    assert profile.bank_conflicts <= 64 * profile.blocks
+    # The loop over the keys has none, so they do not grow with those.
+    (shorter,) = profile_of(simulator, [arrays[0], *(array[:, :, :64] for array in arrays[1:])], {})
+    assert profile.bank_conflicts == shorter.bank_conflicts
     assert profile.sectors * 32 <= 1.25 * profile.requested_bytes
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import struct
 from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from typing import Any
@@ -97,6 +98,26 @@ class Cuda(contextlib.ExitStack):
         pointers = (c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
         sizes = (blocks, 1, 1, threads, 1, 1)
         self.call("cuLaunchKernel", kernel, *sizes, shared, self.stream, pointers, None)
+
+    def launch_with(
+        self,
+        kernel: c_void_p,
+        blocks: int,
+        threads: int,
+        *arguments: Any,
+        cluster: int = 1,
+        ahead: bool = False,
+    ) -> None:
+        """A launch with attributes. Each is its id, padding, and a value of 64 bytes."""
+        name = "CU_LAUNCH_ATTRIBUTE_"
+        attributes = ctypes.create_string_buffer(
+            struct.pack("Q3I52x", constants()[name + "CLUSTER_DIMENSION"], cluster, 1, 1)
+            + struct.pack("QI60x", constants()[name + "PROGRAMMATIC_STREAM_SERIALIZATION"], ahead)
+        )
+        sizes = (blocks, 1, 1, threads, 1, 1, 0)
+        config = struct.pack("7IPPI", *sizes, self.stream.value, ctypes.addressof(attributes), 2)
+        pointers = (c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
+        self.call("cuLaunchKernelEx", config, kernel, pointers, None)
 
     @contextlib.contextmanager
     def capture(self, mode: str = "THREAD_LOCAL") -> Iterator[c_void_p]:

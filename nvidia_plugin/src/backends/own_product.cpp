@@ -10,7 +10,7 @@ namespace {
 const char* name_of(const OwnProduct& product, const ProductSchedule& schedule) {
     if (schedule.kind == ProductSchedule::Vector)
         return product.packed ? "packed_matmul" : "vector_product";
-    return schedule.kind == ProductSchedule::Tiles ? "tiled_product" : "grouped_convolution";
+    return schedule.kind == ProductSchedule::Tiles ? "tiled_product" : "narrow_product";
 }
 
 std::vector<Expr> conditions_for(const FusedProduct& fused, int64_t fewest_rows,

@@ -44,7 +44,7 @@ public:
             : s.kind == s.Vector
                 ? std::tuple("vector", "vector_product",
                              listed(dense, s.threads, s.team, s.weight_width, s.batch, s.staged))
-                : std::tuple("grouped", "grouped_convolution",
+                : std::tuple("narrow", "narrow_product",
                              listed(shape, product_.channels / product_.groups,
                                     product_.columns / product_.groups, s.result_width, s.rows));
         std::string body = text("    ", function, "<", arguments, ">(", weights(), ", ");
@@ -58,7 +58,7 @@ private:
     std::string weights() {
         const Value weights = product_.anchor.input(1);
         const auto operand = [&](size_t k) { return writer_.tensor(base_of(weights.input(k))); };
-        if (schedule_.kind == ProductSchedule::Grouped)
+        if (schedule_.kind == ProductSchedule::Narrow)
             return writer_.tensor(base_of(weights));
         const std::string chunks = listed(text(product_.depth()), schedule_.weight_width);
         const auto* op = weights.as<Dequantize>();

@@ -23,13 +23,15 @@ std::optional<OwnProduct> OwnProduct::of(Value product, const Storage& storage) 
                    count(part(weights.dims(), 1, weights.rank() - 1)).constant_term(),
                    data.dim(-1).constant_term(),
                    convolution ? convolution->groups : 1,
-                   packed,
-                   false};
-    if (own.groups > 1) {
-        // A thread loads a group's channels at once, and keeps a filter in its registers.
-        const int64_t inputs = own.channels / own.groups;
-        return 8 % inputs == 0 && own.depth() <= 81 ? std::optional(own) : std::nullopt;
-    }
+                   packed};
+    // A thread loads a group's channels at once. Without groups, it is for sums too short for TF32.
+    const int64_t inputs = own.channels / own.groups;
+    own.is_narrow = own.groups > 1 ? 8 % inputs == 0 && own.depth() <= 81
+                                   : own.type == element::f32 && precision.tf32 && !packed &&
+                                         16 % inputs == 0 && own.depth() <= 16 &&
+                                         own.rows.bounds().high > most_vector_rows;
+    if (own.is_narrow || own.groups > 1)
+        return own.is_narrow ? std::optional(own) : std::nullopt;
     // An asynchronous copy moves at least four bytes, and whole bytes of one group unpack to 16.
     const auto* op = weights.as<Dequantize>();
     const int64_t size = own.type.size();

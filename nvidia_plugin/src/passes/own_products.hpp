@@ -17,7 +17,7 @@ struct OwnProduct {
     int64_t depth() const { return taps * channels / groups; }
     double operations(double rows) const { return 2 * rows * columns * depth(); }
     bool takes_vector(double rows) const {
-        return groups == 1 && rows <= (tensor_cores && !packed ? 1 : most_vector_rows);
+        return rows <= (tensor_cores && !packed ? 1 : most_vector_rows);
     }
     bool takes_tiles(double rows) const {
         return tensor_cores && operations(rows) <= most_operations;
@@ -30,7 +30,9 @@ struct OwnProduct {
     int64_t columns, taps, channels;
     int64_t groups;
     bool packed;
-    bool tensor_cores;
+    bool tensor_cores = false;
+    /// Each sum is so short that a thread keeps its weights in registers.
+    bool is_narrow = false;
 };
 
 } // namespace ov::nvidia_gpu

@@ -89,7 +89,7 @@ bool pairs_up(FusedProduct& fused, const Site& site, const Expr& column, const D
     const int64_t shift = (site.at.back() - column).constant_term(), distance = std::abs(shift);
     if (shift == 0)
         return true;
-    if ((fused.distance != 0 && fused.distance != distance) || fused.product.groups != 1 ||
+    if ((fused.distance != 0 && fused.distance != distance) || fused.product.is_narrow ||
         fused.product.columns % (2 * distance) != 0)
         return false;
     fused.distance = distance;

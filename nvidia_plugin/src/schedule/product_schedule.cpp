@@ -31,13 +31,13 @@ int result_width(const FusedProduct& fused, int64_t most) {
     return width;
 }
 
-Choice grouped(const FusedProduct& fused, int64_t rows, const Gpu& gpu) {
+Choice narrow(const FusedProduct& fused, int64_t rows, const Gpu& gpu) {
     const OwnProduct& product = fused.product;
     const int size = product.type.size(), inputs = product.channels / product.groups;
     const int64_t outputs = product.columns / product.groups;
     if (data_width(product, std::min(inputs, 16 / size)) < std::min(inputs, 16 / size))
         return std::nullopt;
-    ProductSchedule schedule{ProductSchedule::Grouped};
+    ProductSchedule schedule{ProductSchedule::Narrow};
     int& width = schedule.result_width;
     width = result_width(fused, inputs * outputs == 1 ? data_width(product, 16 / size)
                                                       : std::gcd<int64_t>(outputs, 16 / size));
@@ -166,7 +166,7 @@ std::vector<ProductSchedule> schedules_for(const FusedProduct& fused,
         if (rows < 1 || (!schedules.empty() && rows <= schedules.back().most_rows) ||
             double(rows) * product.columns > largest_32_bit_range)
             continue;
-        Choice choice = product.groups > 1           ? grouped(fused, rows, gpu)
+        Choice choice = product.is_narrow            ? narrow(fused, rows, gpu)
                         : product.takes_vector(rows) ? vector(fused, rows, gpu)
                         : product.takes_tiles(rows)  ? tiles(fused, rows, gpu)
                                                      : std::nullopt;

@@ -11,14 +11,14 @@ namespace ov::nvidia_gpu {
 struct FusedProduct;
 
 struct ProductSchedule {
-    enum Kind { Vector, Tiles, Grouped } kind;
+    enum Kind { Vector, Tiles, Narrow } kind;
     /// It serves up to so many rows, and is timed at `sample`, if a valid one is known.
     int64_t most_rows = 0;
     std::optional<Sample> sample = {};
 
     Expr blocks = 0;
     int threads = 128, shared_bytes = 0;
-    /// The rows of a block, or in a grouped convolution, of a thread.
+    /// The rows of a block, or in a narrow product, of a thread.
     int rows = 1;
     /// How many neighbouring elements a thread takes at once.
     int data_width = 1, weight_width = 1, result_width = 1;

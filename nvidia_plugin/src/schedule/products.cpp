@@ -150,7 +150,7 @@ private:
         const OwnProduct& product = group.fused.product;
         const Value data = base_of(product.anchor.input(0));
         const auto writer = writer_.find(data);
-        if (writer == writer_.end() || !is_free(writer->second, group) || product.groups != 1)
+        if (writer == writer_.end() || !is_free(writer->second, group) || product.is_narrow)
             return;
         const Step& step = steps_[writer->second];
         const auto is_loop = [&](Value v) {

@@ -11,6 +11,7 @@ import pytest
 
 from simulator.client import CallError, offset
 from simulator.control import Profile
+from simulator.wheels import constants
 
 KERNEL = 'extern "C" __global__ void k(float* p) { %s }'
 THREAD = "const long long i = 1ll * blockIdx.x * blockDim.x + threadIdx.x;"
@@ -347,3 +348,84 @@ def test_the_profile_counts_sectors_and_bank_conflicts(cuda, simulator, stride, 
         cuda.launch(cuda.kernel("int* out", body), 1, 32, out)
         cuda.download(out, 1, np.int32)
     assert profiles == [Profile(1, 32, 1, sectors, 128, sectors * 32, conflicts)]
+
+
+def on_hopper(cuda):
+    major = c_int()
+    cuda.call(
+        "cuDeviceGetAttribute",
+        ctypes.byref(major),
+        constants()["CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR"],
+        0,
+    )
+    if major.value < 9:
+        pytest.skip("needs a GPU of compute capability 9.0 or later")
+
+
+MEET = 'asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");'
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fault"),
+    [(MEET, MEET, ""), ("", MEET, "shared memory"), (MEET, "", "may not be running")],
+    ids=["both", "no-first", "no-last"],
+)
+def test_a_clusters_blocks_share_memory_between_its_barriers(cuda, simulator, before, after, fault):
+    on_hopper(cuda)
+    body = f"""
+        __shared__ int s[32];
+        s[threadIdx.x] = i;
+        {before}
+        int* other = s;
+        asm("mapa.u64 %0, %0, %1;" : "+l"(other) : "r"((blockIdx.x + 1) % 4));
+        out[i] = other[threadIdx.x];
+        {after}"""
+    out = cuda.allocate(4 * 256)
+    cuda.launch_with(cuda.kernel("int* out", THREAD + body), 8, 32, out, cluster=4)
+    if fault:
+        with simulator.expect_violation(fault), pytest.raises(CallError):
+            cuda.download(out, 256, np.int32)
+    else:
+        expected = np.roll(np.arange(256).reshape(2, 128), -32, 1)
+        np.testing.assert_array_equal(cuda.download(out, (2, 128), np.int32), expected)
+
+
+WAIT = 'asm volatile("griddepcontrol.wait;" ::: "memory");'
+
+
+@pytest.mark.parametrize(
+    ("body", "fault"),
+    [
+        (f"int w = weights[i]; {WAIT} out[i] = in[i] + w;", ""),
+        (f"int x = in[i]; {WAIT} out[i] = x;", "is read before"),
+        (f"out[i] = 1; {WAIT}", "a write before"),
+        (f"{WAIT} out[i] = __ldg(in + i);", "ld.global.nc"),
+        ("if (i < 0) out[0] = 0;", "has no griddepcontrol.wait"),
+    ],
+    ids=["weights", "early-read", "early-write", "invariant", "no-wait"],
+)
+def test_a_kernel_that_is_launched_ahead_reads_only_weights_before_its_wait(
+    cuda, simulator, body, fault
+):
+    on_hopper(cuda)
+    weights, made, out = cuda.upload(np.ones(32, np.int32)), cuda.allocate(128), cuda.allocate(128)
+    first = cuda.kernel("int* out", THREAD + "out[i] = i;")
+    second = cuda.kernel("const int* weights, const int* in, int* out", THREAD + body)
+    cuda.launch(first, 1, 32, made)
+    cuda.launch_with(second, 1, 32, weights, made, out, ahead=True)
+    if fault:
+        with simulator.expect_violation(fault), pytest.raises(CallError):
+            cuda.download(out, 32, np.int32)
+    else:
+        np.testing.assert_array_equal(cuda.download(out, 32, np.int32), np.arange(32) + 1)
+
+
+def test_a_repeated_launch_sees_new_data(cuda):
+    source, out = cuda.allocate(128), cuda.allocate(128)
+    fill = cuda.kernel("int* out, int n", THREAD + "out[i] = n;")
+    double = cuda.kernel("const int* in, int* out", THREAD + "out[i] = 2 * in[i];")
+    for number in (1, 1, 5):
+        cuda.launch(fill, 1, 32, source, c_int(number))
+        cuda.launch(fill, 1, 32, out, c_int(0))
+        cuda.launch(double, 1, 32, source, out)
+        assert set(cuda.download(out, 32, np.int32)) == {2 * number}

@@ -1,4 +1,4 @@
-// A depthwise convolution, or one whose groups are too narrow for tensor cores.
+// A depthwise convolution, or any product whose sums are too short for tensor cores.
 #pragma once
 
 #include "gemm/product.cuh"
@@ -7,7 +7,7 @@
 /// A group has `Inputs` channels and `Outputs` columns.
 template <class T, u32 Columns, int Taps, int Inputs, int Outputs, int Width, int Pixels,
           class Data, class Finish>
-DEVICE void grouped_convolution(const T* filters, u32 rows, Data data, Finish finish) {
+DEVICE void narrow_product(const T* filters, u32 rows, Data data, Finish finish) {
     constexpr bool depthwise = Inputs == 1 && Outputs == 1;
     constexpr u32 packs = Columns / Width;
     const u32 own = blockIdx.x * blockDim.x + threadIdx.x;
