@@ -1,4 +1,4 @@
-"""Measures the plugin's and NVRTC's shares of compiling BERT, in CPU seconds, on the simulator.
+"""Measures the plugin's and NVRTC's shares of compiling a model, in CPU seconds, on the simulator.
 
 Each compilation is made to fail at its first allocation, which comes after the kernels are compiled
 and before anything runs. NVRTC's share is what the simulator's cache of programs saves. The rest
@@ -6,19 +6,22 @@ includes the simulator's reading of the PTX, so it is an upper bound on the plug
 """
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import openvino as ov
 
 import openvino_nvidia  # noqa: F401
 from failing import seconds_until
-from networks import encoder, widths, with_shapes_of
+from networks import Network, classifier, encoder, widths, with_shapes_of
 
-NARROW = {"vocab_size": 1000}
-MODELS: dict[str, dict[str, Any]] = {
-    "BERT-base": {},
-    "narrow, 12 layers": widths(12, 2, 128) | NARROW,
-    "narrow, 120 layers": widths(120, 2, 128) | NARROW,
+NARROW: dict[str, Any] = {"vocab_size": 1000}
+MODELS: dict[str, Callable[[], Network]] = {
+    "ResNet-50": partial(classifier, "resnet"),
+    "BERT-base": encoder,
+    "narrow, 12 layers": lambda: encoder(**widths(12, 2, 128) | NARROW),
+    "narrow, 120 layers": lambda: encoder(**widths(120, 2, 128) | NARROW),
 }
 
 
@@ -35,8 +38,8 @@ def measure(core: ov.Core, model: ov.Model, cached: bool) -> float:
 def main() -> None:
     core = ov.Core()
     print("| model | shapes | plugin | NVRTC |\n| --- | --- | --- | --- |")
-    for name, changes in MODELS.items():
-        network = encoder(**changes)
+    for name, make in MODELS.items():
+        network = make()
         dynamic = network.convert()
         static = with_shapes_of(network.feed(1), dynamic)
         for shapes, model in {"static": static, "dynamic": dynamic}.items():

@@ -1,5 +1,6 @@
 """The doctor's last checks: a small model for each kind of step, on every GPU."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -85,6 +86,8 @@ def _compare(
         f"Check with `nvidia-smi` that the GPU is healthy and has free memory, then reinstall "
         f"{library}. If it still fails, report it with the output of `doctor --json`."
     )
+    # So that every kernel is tried now, and nothing is written.
+    os.environ["OPENVINO_NVIDIA_CACHE"] = ""
     core = ov.Core()
     for ordinal in core.get_property("NVIDIA", "AVAILABLE_DEVICES"):
         device = f"NVIDIA.{ordinal}"

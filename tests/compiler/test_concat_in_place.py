@@ -2,12 +2,14 @@
 
 import contextlib
 
+import numpy as np
 import openvino as ov
+import openvino.opset16 as ops
 import pytest
 import torch
 from torch import nn
 
-from support import F16, STRICT, assert_close, compile_on_gpu, random, steps
+from support import F16, STRICT, assert_close, check, compile_on_gpu, random, steps
 
 
 def convolution(inputs, outputs, activation=nn.ReLU, size=3):
@@ -99,3 +101,17 @@ def test_other_producers_are_right(module, library, request):
 @pytest.mark.parametrize("size", [1, 3])
 def test_a_convolution_does_not_write_to_the_buffer_that_it_reads(shape, size):
     assert run(ReadsItsNeighbour(size), shape).count("C") == 4
+
+
+def test_a_matmuls_residual_may_also_be_a_part_of_a_concatenation():
+    x, matrix, filters = random(1, 3, 8, 16), random(16, 16) / 4, random(8, 32, 1, 1) / 4
+
+    def model(x):
+        first = ops.tanh(x)
+        joined = ops.concat([first, ops.matmul(x, matrix, False, False) + first], 3)
+        return ops.convolution(
+            ops.transpose(joined, [0, 3, 1, 2]), filters, [1, 1], [0, 0], [0, 0], [1, 1]
+        )
+
+    joined = np.concatenate([np.tanh(x), x @ matrix + np.tanh(x)], 3)
+    check(model, [x], np.einsum("nhwc,fc->nfhw", joined, filters[..., 0, 0]), tolerance=1e-4)

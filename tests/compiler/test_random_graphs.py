@@ -57,8 +57,15 @@ def test_products_and_their_neighbours_on_our_own_kernels(seed, capfd):
     model, inputs = product_graph(seed, dynamic=seed % 4 == 3)
     config, tolerance = [(F16, 2e-2), ({}, 1e-2), (STRICT, 1e-4)][seed % 3]
     compiled = compile_on_gpu(model, config | OWN)
-    reference = core().compile_model(model, "CPU", STRICT)
+    # The CPU device's own fusions get some of these wrong. Outputs keep it from them.
+    ends = [result.input_value(0) for result in model.get_results()]
+    inner = [
+        node.output(0)
+        for node in model.get_ops()
+        if node.get_type_name() not in ("Result", "Constant", "Parameter")
+    ]
+    reference = core().compile_model(ov.Model(ends + inner, model.get_parameters()), "CPU", STRICT)
     for x in inputs:
-        assert_close(compiled(x).to_tuple(), reference(x).to_tuple(), tolerance)
+        assert_close(compiled(x).to_tuple(), reference(x).to_tuple()[: len(ends)], tolerance)
     # A kernel that is wrong would only be dropped.
     assert "warning" not in capfd.readouterr().err

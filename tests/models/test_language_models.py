@@ -65,8 +65,13 @@ def reference(folder):
     return AutoModelForCausalLM.from_pretrained(NAME, dtype="float32")
 
 
+def strict(folder):
+    """For many tokens, on whichever side the simulator runs faster."""
+    return STRICT | (OWN if folder.name == "int4" else LIBRARY)
+
+
 def test_optimum_gives_the_reference_tokens(folder):
-    ours, theirs = optimum(folder, "NVIDIA", STRICT), reference(folder)
+    ours, theirs = optimum(folder, "NVIDIA", strict(folder)), reference(folder)
     for options in [{}, {"num_beams": 3}, {"prompts": [PROMPT, "Once upon a time, in a far land"]}]:
         assert generate(ours, **options) == generate(theirs, **options)
 
@@ -80,7 +85,7 @@ def test_genai_gives_the_tokens_of_the_cpu_in_a_chat(folder):
         questions = ["Name a planet.", "And another?"]
         return [pipeline.generate(q, max_new_tokens=NEW_TOKENS, do_sample=False) for q in questions]
 
-    assert chat("NVIDIA", STRICT) == chat("CPU", EXACT_CPU | {"ATTENTION_BACKEND": "SDPA"})
+    assert chat("NVIDIA", strict(folder)) == chat("CPU", EXACT_CPU | {"ATTENTION_BACKEND": "SDPA"})
 
 
 def test_the_example(folder):

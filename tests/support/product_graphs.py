@@ -1,4 +1,4 @@
-"""Seeded graphs of products on constant weights, with all that our kernels may take in around them."""
+"""Seeded graphs of products on constant weights, with what our kernels may take in around them."""
 
 import numpy as np
 import openvino as ov

@@ -230,10 +230,12 @@ Candidates attention(Program& program, Value node) {
         add(
             name, applies, [&] { return tensor; },
             [=, reference = plain(), choices = program.choices](Stream& stream, Log& log) {
-                const bool agrees =
-                    1 == choices->decide(text(tensor.kernel->name, bool(tensor.joiner)), [&] {
-                        return kernels_agree(reference, tensor, type, mask_type, stream);
-                    });
+                const std::string key = text(tensor.kernel->name, bool(tensor.joiner));
+                const auto known = choices->find(key);
+                const bool agrees = known
+                                        ? *known
+                                        : choices->keep(key, kernels_agree(reference, tensor, type,
+                                                                           mask_type, stream));
                 if (!agrees)
                     log.warn_once(
                         "Attention runs without tensor cores, which is slow, because that kernel's "

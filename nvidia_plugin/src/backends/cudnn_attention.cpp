@@ -43,7 +43,7 @@ public:
     CudnnAttention(Program& program, Value node, std::vector<Layout> layouts)
         : Contender("cudnn"), node_(node), type_(program.storage.of(node)),
           layouts_(std::move(layouts)) {
-        sample = Sample(program.graph->symbol_count);
+        sample = Sample();
         is_promising = program.gpu.architecture >= 90;
         // An infinite key would only lose its weight.
         for (Value operand : {base_of(node.input(Query)), base_of(node.input(Key))})

@@ -60,6 +60,9 @@ private:
 
 Candidates own_products(Program& program, const Step& step) {
     Candidates list;
+    // Such a condition could cease to hold while the binding serves.
+    if (any_of(step.fused->conditions, [&](const Expr& e) { return program.scalars.on_device(e); }))
+        return list;
     int64_t fewest_rows = 1;
     for (const ProductSchedule& schedule : step.fused->schedules) {
         list.push_back(std::make_unique<OwnCandidate>(program, step, schedule, fewest_rows));

@@ -23,8 +23,10 @@ class Trial {
 public:
     using Bound = std::vector<std::pair<const Task*, Work>>;
 
+    /// Static tasks need no sample.
     Trial(const Program& program, Stream& stream, const Sample& sample)
-        : program_(program), stream_(stream), evaluate_(sample) {}
+        : program_(program), stream_(stream),
+          evaluate_(sample.empty() ? Sample(program.graph->symbol_count) : sample) {}
 
     /// Binds the tasks and runs them once. Gives false if that would need too much memory.
     bool start(const std::function<Bound(Binder&)>& bind, const Values& results);

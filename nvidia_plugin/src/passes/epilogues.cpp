@@ -140,8 +140,11 @@ void fuse_epilogues(Graph& graph, const Precision& precision) {
         if (!old.as<Map>() && !takes_epilogue(old))
             return {};
         const Value v = rebuilt[old] = with_inputs(old, inputs);
-        if (stored.count(old))
-            return graph.add(Store{storage.of(old)}, {v}, old.type(), old.dims());
+        if (stored.count(old)) {
+            const Value store = graph.add(Store{storage.of(old)}, {v}, old.type(), old.dims());
+            store->precise |= old->precise;
+            return store;
+        }
         const Values members = each(ending_in[old], [&](Value one) { return rebuilt.at(one); });
         return members.empty() ? v : graph.add(Fusion{}, members, old.type(), old.dims());
     });

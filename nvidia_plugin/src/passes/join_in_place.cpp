@@ -30,7 +30,7 @@ public:
         : graph_(graph), precision_(precision), users_(graph.users()) {
         const Storage storage(precision);
         for (Value v : graph.live())
-            if (anchor_of(v).as<Convolution>() && v.as<Fusion>())
+            if (v.as<Fusion>())
                 if (const Value residual =
                         LibraryPart(v.input(0), part(v->inputs, 1), storage).residual) {
                     residuals_.insert(residual);

@@ -36,10 +36,12 @@ std::optional<int> Choices::decide(const std::string& key,
         fs::create_symlink(text(*choice), link, ignored);
         choice = stored().value_or(*choice);
     }
-    if (!choice)
-        return choice;
+    return choice ? std::optional(keep(key, *choice)) : choice;
+}
+
+int Choices::keep(const std::string& key, int choice) {
     const std::lock_guard lock(mutex_);
-    return known_.emplace(hash_of(key), *choice).first->second;
+    return known_.emplace(hash_of(key), choice).first->second;
 }
 
 std::string Choices::line() const {

@@ -20,6 +20,8 @@ public:
 
     /// Among those that this model has made or met.
     std::optional<int> find(const std::string& key) const;
+    /// For a check so quick that it is kept only with the model.
+    int keep(const std::string& key, int choice);
     /// Calls `measure` only if the folder lacks it too. That may give nothing, which is not kept.
     std::optional<int> decide(const std::string& key,
                               const std::function<std::optional<int>()>& measure);

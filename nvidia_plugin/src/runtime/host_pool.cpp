@@ -60,7 +60,7 @@ struct HostPool::Blocks {
     std::map<const char*, Block> by_start;
 };
 
-/// In a forked child the lock may belong to a thread that is gone, so large blocks are never freed.
+/// In a forked child the lock may belong to a thread that is gone, so nothing is freed.
 struct HostPool::Allocator {
     std::shared_ptr<Blocks> blocks;
 

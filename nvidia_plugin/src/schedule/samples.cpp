@@ -47,12 +47,8 @@ std::vector<Sample> samples_of(const Graph& graph, int64_t image_side) {
                             : Sizes{{1, 1}, {8, 1}, {lengths != 0 || rank > 2 ? 1 : 128, 128}};
     std::vector<Sample> samples;
     for (const auto& [batch, length] : sizes)
-        try {
-            if (const Sample sample = sample_with(graph, batch, length); is_accepted(graph, sample))
-                intern(samples, sample);
-        } catch (const ov::Exception&) {
-            // The model's arithmetic on shapes has failed, as it would for a user.
-        }
+        if (const Sample sample = sample_with(graph, batch, length); is_accepted(graph, sample))
+            intern(samples, sample);
     return samples;
 }
 

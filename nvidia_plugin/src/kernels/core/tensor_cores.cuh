@@ -31,10 +31,12 @@ template <int Groups> DEVICE void wait_for_all_copies_but() {
 
 /// A barrier for all threads of a cluster of so many blocks. More than one needs sm_90.
 template <int Blocks> DEVICE void meet_in_cluster() {
-    if constexpr (Blocks == 1)
+    if constexpr (Blocks == 1) {
         __syncthreads();
-    else
+    } else {
+        __syncwarp();
         asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" ::: "memory");
+    }
 }
 
 /// The same place in the shared memory of the block of this rank.
