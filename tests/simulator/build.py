@@ -67,6 +67,14 @@ def find_nvrtc(pythons: Sequence[str]) -> Path:
     return _site_with(NVRTC, NEEDS["nvidia/cu13/include/nvrtc.h"], [], pythons) / NVRTC
 
 
+def fetch_nvrtc(package: str, version: str) -> Path:
+    """Return the library of exactly that release, whatever the environment has."""
+    site = _cache_folder() / "wheels" / f"{package}-{version}"
+    if not site.exists():
+        _fetch([sys.executable], f"{package}=={version}", site)
+    return site / (NVRTC_OF_CUDA_12 if package.endswith("cu12") else NVRTC)
+
+
 def _cache_folder() -> Path:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return caches.resolve() / "openvino-nvidia-simulator"

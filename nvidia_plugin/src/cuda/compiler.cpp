@@ -38,8 +38,9 @@ std::string compile(const std::string& source, int architecture) {
     // Machine code also runs on the later minor versions of its major one.
     const bool to_machine_code = known / 10 == architecture / 10;
     nvrtcProgram program;
-    NVRTC_CALL(nvrtcCreateProgram, &program, source.c_str(), "kernels.cu", kernel_headers.names.size(),
-               kernel_headers.texts.data(), kernel_headers.names.data());
+    NVRTC_CALL(nvrtcCreateProgram, &program, source.c_str(), "kernels.cu",
+               kernel_headers.names.size(), kernel_headers.texts.data(),
+               kernel_headers.names.data());
     const Owned<nvrtcProgram> owner(
         program, [](nvrtcProgram p) { NVIDIA_FUNCTION(nvrtc, nvrtcDestroyProgram)(&p); });
 
@@ -47,7 +48,9 @@ std::string compile(const std::string& source, int architecture) {
                                (to_machine_code ? "sm_" : "compute_") + std::to_string(known);
     // The compiler would fuse a multiplication into an addition in one place and not in another, so
     // two passes over a row would disagree. Kernels that want a fused one call `fma`.
-    const char* options[] = {target.c_str(), "--std=c++17", "--fmad=false"};
+    // Older releases take a generic lambda for a function of the host, unless they are told.
+    const char* options[] = {target.c_str(), "--std=c++17", "--fmad=false",
+                             "--device-as-default-execution-space"};
     const nvrtcResult result =
         NVIDIA_FUNCTION(nvrtc, nvrtcCompileProgram)(program, std::size(options), options);
     size_t size = 0;
