@@ -10,12 +10,15 @@ from collections.abc import Callable
 INVALID_VALUE = 1
 
 
-def seconds_until(call: str, action: Callable[[], object]) -> float:
-    """Returns the CPU time that `action` takes to reach the driver's function `call`."""
+def simulator() -> ctypes.CDLL:
     if "SIMULATOR_BUILD" not in os.environ:
         sys.exit("Run this under tests/simulator/run.")
-    simulator = ctypes.CDLL(f"{os.environ['SIMULATOR_BUILD']}/libstand_ins.so")
-    simulator.simulator_fail(call.encode(), 1, INVALID_VALUE)
+    return ctypes.CDLL(f"{os.environ['SIMULATOR_BUILD']}/libstand_ins.so")
+
+
+def seconds_until(call: str, action: Callable[[], object]) -> float:
+    """Returns the CPU time that `action` takes to reach the driver's function `call`."""
+    simulator().simulator_fail(call.encode(), 1, INVALID_VALUE)
     start = time.process_time()
     try:
         action()

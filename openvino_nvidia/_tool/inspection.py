@@ -9,6 +9,7 @@ from typing import Any
 from openvino_nvidia._tool import Failure, plugin
 
 _SHAPE = r"([^\[\]]*)(\[[\d?.,\s-]*\]),?"
+_SIZES = "blocks", "threads", "bytes"
 
 
 def architecture(text: str) -> int:
@@ -49,6 +50,11 @@ def run(
             (kernels / name).parent.mkdir(parents=True, exist_ok=True)
             (kernels / name).write_text(text, "utf-8")
     inputs = table("input", "name", "type", "shape")
+    columns = "name", "type", "implementation", "precision", "layers"
+    steps = [
+        {**step, **{size: int(step[size]) if step[size] else None for size in _SIZES}}
+        for step in table("step", *columns, *_SIZES)
+    ]
     return {
         "ok": not records["unsupported"],
         "architecture": f"sm_{arch}",
@@ -56,7 +62,7 @@ def run(
         "unsupported": table("unsupported", "name", "type", "version", "reason"),
         "hetero_helps": bool(records["hetero"]),
         "deciding_inputs": [inputs[int(index)]["name"] for (index,) in records["decides"]],
-        "steps": table("step", "name", "type", "implementation", "precision", "layers"),
+        "steps": steps,
         "kernels": [name for name, _ in records["kernel"]],
         "weight_bytes": total("weights"),
         "activation_bytes": total("activations"),
@@ -76,9 +82,15 @@ def show(report: dict[str, Any]) -> Iterator[str]:
     else:
         steps, kernels = report["steps"], report["kernels"]
         yield f"Steps on {report['architecture']}: {len(steps)}. Kernels: {len(kernels)}."
-        yield from _aligned(steps, "type", "implementation", "precision", "layers")
+        columns = "type", "implementation", "precision", *_SIZES, "layers"
+        rows = [{key: _cell(step[key]) for key in columns} for step in steps]
+        yield from _aligned([{key: key for key in columns}, *rows], *columns)
         yield f"Weights: {_size(report['weight_bytes'])}"
         yield f"Activations, for each stream: {_size(report['activation_bytes'])}"
+
+
+def _cell(value: str | int | None) -> str:
+    return f"{value:,}" if isinstance(value, int) else value or "-"
 
 
 def _size(size: int | None) -> str:

@@ -10,7 +10,7 @@ import pytest
 from openvino_nvidia import dlpack
 from openvino_nvidia.properties import cuda_stream, device_pointer
 from simulator.client import Cuda
-from support import assert_close, build, compile_on_gpu, core, random
+from support import F16, STRICT, assert_close, build, compile_on_gpu, core, random
 from support.device import WIDTH, axes_from_input, expected, network, used_by
 from support.gpu_arrays import Consumed, GpuArray, to_host
 
@@ -42,6 +42,12 @@ def downloaded(tensor):
     host = ov.Tensor(ov.Type.f32, tensor.get_shape())
     tensor.copy_to(host)
     return host.data
+
+
+def named(model, *names):
+    for port, name in zip([*model.inputs, *model.outputs], names, strict=True):
+        port.set_names({name})
+    return model
 
 
 def region(tensor, begin, end):
@@ -113,10 +119,53 @@ def test_given_outputs_cost_no_allocation_and_nothing_visits_the_host(meter, cud
         assert_close([target.numpy()], expected(x))
     used = used_by(meter, lambda: request.infer([source], [target]))
     assert (used.graph_launches, used.device_allocations, used.stream_waits) == (1, 0, 1)
-    # Both copies are on the device, and the graph holds none.
-    before = meter.calls()
-    request.infer([source], [target])
-    assert (meter.calls() - before)["cuMemcpyDtoDAsync"] == used.copies == 2
+    assert used.copies == 2
+
+
+@pytest.mark.parametrize("config", [STRICT, F16], ids=["f32", "f16"])
+def test_tensors_that_come_again_are_used_in_place(meter, config):
+    request = compile_on_gpu(network(-1), config).create_infer_request()
+    source, target = remote([5, WIDTH]), remote([5, WIDTH])
+    request.set_tensor("x", source)
+    request.set_tensor("y", target)
+    copies = []
+    for seed in range(5):
+        source.copy_from(ov.Tensor(x := random(5, WIDTH, seed=seed)))
+        used = used_by(meter, request.infer)
+        copies.append(used.copies)
+        assert_close([downloaded(target)], expected(x), 2e-3)
+    assert copies == [2, 2, 0, 0, 0] and used.graph_launches == 1
+
+
+@pytest.mark.parametrize("offset", [0, 4], ids=["the same", "unaligned"])
+def test_tensors_that_overlap_or_are_unaligned_are_copied(meter, offset):
+    x = random(64, 64)
+    model = named(build(lambda x: ops.transpose(x, np.int64([1, 0])), x), "x", "y")
+    request, memory = compile_on_gpu(model).create_infer_request(), remote([3, 64, 64])
+    start = memory.get_params()[device_pointer].astype(int) + offset
+    source, target = (
+        remote(x.shape, properties={device_pointer: start + shift})
+        for shift in (0, x.nbytes if offset else 0)
+    )
+    request.set_tensor("x", source)
+    request.set_tensor("y", target)
+    for _ in range(5):
+        source.copy_from(ov.Tensor(x))
+        assert used_by(meter, request.infer).copies == 2
+        assert_close([downloaded(target)], x.T)
+
+
+def test_results_that_are_an_input_or_each_other_are_still_written():
+    x = random(300)
+    model = build(lambda x: [ops.reshape(x, [-1], False), ops.abs(x), ops.abs(x)], x)
+    request = compile_on_gpu(named(model, "x", "a", "b", "c")).create_infer_request()
+    source, targets = remote(x.shape), [remote(x.shape) for _ in range(3)]
+    for name, tensor in zip("xabc", [source, *targets], strict=True):
+        request.set_tensor(name, tensor)
+    for seed in range(5):
+        source.copy_from(ov.Tensor(x := random(300, seed=seed)))
+        request.infer()
+        assert_close([downloaded(target) for target in targets], [x, abs(x), abs(x)])
 
 
 def test_a_result_lives_until_its_consumer_has_finished_with_it(meter, cuda, dynamic):

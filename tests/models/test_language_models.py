@@ -110,7 +110,7 @@ def test_a_decode_step_is_one_launch(folder, meter, record_property):
     assert (used.graph_launches, used.kernel_launches, used.library_calls) == (1, 0, 0)
     assert used.copied_bytes < logits.nbytes + 4096
     record_property("steps", len(steps(compiled)))
-    assert len(steps(compiled)) == used.graph_kernels == 156
+    assert len(steps(compiled)) == used.graph_kernels == 155
 
 
 def test_our_own_kernels_are_as_close_to_the_cpu_as_the_libraries(folder, record_property):

@@ -4,7 +4,7 @@ import numpy as np
 import openvino.opset16 as ops
 import pytest
 
-from support import assert_close, build, compile_on_gpu, random, step_counts
+from support import assert_close, build, compile_on_gpu, random, real, step_counts
 from support.bodies import body, branch, loop
 
 
@@ -110,4 +110,78 @@ def test_an_iterator_slices_and_concatenates(backward, meter):
         before = meter.counters()
         assert_close(compiled([x, zero]).to_tuple(), expected)
     # The host reads the trip count and the condition, and then waits only for the results.
-    assert (meter.counters() - before).stream_waits == 3
+    assert (meter.counters() - before).stream_waits == 1
+
+
+def test_a_loop_of_a_fixed_count_is_one_graph_and_reads_its_invariants_in_place(meter):
+    def step(_, h, w):
+        return [ops.constant(True), ops.tanh(ops.matmul(h, w, False, False))]
+
+    def model(h, w):
+        shapes = ([], np.int64), ([1, 128], np.float32), ([128, 128], np.float32)
+        return loop(ops.constant(np.int64(20)), body(step, *shapes), [h], [w * real(0.1)])
+
+    w = random(128, 128)
+    compiled = compile_on_gpu(build(model, random(1, 128), w))
+    for seed in range(4):
+        h, before = random(1, 128, seed=seed), meter.counters()
+        results = compiled([h, w]).to_tuple()
+        used = meter.counters() - before
+        for _ in range(20):
+            h = np.tanh(h @ np.float64(w) / 10)
+        assert_close(results, h, 1e-4)
+    assert (used.graph_launches, used.kernel_launches, used.stream_waits) == (1, 0, 1)
+    assert used.copied_bytes < w.nbytes + 44 * 512
+
+
+def test_conditions_on_shapes_and_on_small_inputs_are_decided_at_binding(meter):
+    def model(x, rate):
+        is_long = ops.greater(ops.gather(ops.shape_of(x), 0, 0), np.int64(4))
+        y = branch(is_long, x, lambda x: [ops.concat([x, x], 0)], lambda x: [ops.negative(x)])
+        is_high = ops.equal(rate, np.int64(16000))
+        return branch(is_high, ops.relu(y), lambda x: [ops.sqrt(x)], lambda x: [x])
+
+    compiled = compile_on_gpu(build(model, random(3), np.array(0), dynamic=True))
+    for seed in range(6):
+        before = meter.counters()
+        for length, rate in [(3, 8000), (3, 16000), (500, 8000), (6, 16000)]:
+            x = random(length, seed=seed)
+            y = np.maximum(np.tile(x, 2) if length > 4 else -x, 0)
+            assert_close(compiled([x, np.array(rate)]).to_tuple(), y ** (0.5 if rate > 8000 else 1))
+        used = meter.counters() - before
+    assert (used.graph_launches, used.kernel_launches, used.stream_waits) == (4, 0, 4)
+
+
+def test_the_graph_of_a_loop_is_made_again_when_its_memory_has_moved():
+    def step(number, x):
+        return [ops.constant(True), x + ops.convert(number, np.float32), ops.abs(x)]
+
+    def model(trips, x):
+        return loop(trips, body(step, ([], np.int64), ([-1], np.float32)), [x], stacked=[2])
+
+    compiled = compile_on_gpu(build(model, np.array(0), random(2), dynamic=True))
+    for trips, length in [(3, 2), (3, 5000), (3, 2), (40, 2), (3, 2), (1100, 1), (3, 2), (0, 2)]:
+        for seed in range(4 if trips < 1000 else 1):
+            x = random(length, seed=seed)
+            states = x + np.cumsum([0, *range(trips)])[:, None]
+            results = compiled([np.array(trips), x]).to_tuple()
+            assert_close(results, [states[-1], abs(states[:-1]).ravel()])
+
+
+@pytest.mark.parametrize("has_condition", [False, True])
+def test_cancel_ends_a_loop(has_condition):
+    def step(_, x):
+        going = ops.less(ops.reduce_max(x, 0), real(2)) if has_condition else ops.constant(True)
+        return [going, ops.tanh(x)]
+
+    def model(trips, x):
+        return loop(trips, body(step, ([], np.int64), ([2], np.float32)), [x])
+
+    x = np.float32([0.5, 1])
+    request = compile_on_gpu(build(model, np.array(0), x)).create_infer_request()
+    request.start_async([np.array(2**60), x])
+    assert not request.wait_for(200)
+    request.cancel()
+    with pytest.raises(RuntimeError, match="cancel"):
+        request.wait()
+    assert_close(request.infer([np.array(1), x]).to_tuple(), np.tanh(x))

@@ -4,7 +4,7 @@ import numpy as np
 import openvino.opset16 as ops
 import pytest
 
-from support import F16, check, random, real, step_counts
+from support import F16, assert_close, build, check, compile_on_gpu, random, real, step_counts
 
 both = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 
@@ -50,17 +50,15 @@ def test_a_maximum_keeps_nan():
     check(lambda x: ops.reduce_max(x, 1), [x], x.max(1))
 
 
-@both
-def test_a_long_sum_is_shared_between_blocks(dynamic):
+@pytest.mark.parametrize("dynamic", [False, [0], True])
+def test_a_long_sum_is_shared_between_blocks(simulator, dynamic):
     x = random(2, 300_007)
-    compiled = check(
-        lambda x: ops.reduce_sum(x, 1),
-        [x],
-        x.sum(1, np.float64),
-        dynamic=dynamic and [0],
-        tolerance=1e-4,
-    )
-    assert step_counts(compiled) == {"Reduce": 2}
+    compiled = compile_on_gpu(build(lambda x: ops.reduce_sum(x, 1), x, dynamic=dynamic))
+    with simulator.profiled() as launches:
+        assert_close(compiled(x).to_tuple(), x.sum(1, np.float64), 1e-4)
+    assert [launch.blocks for launch in launches] == [528, 528]
+    # Only a static step knows that it takes two launches.
+    assert step_counts(compiled) == {"Reduce": 1 if dynamic else 2}
 
 
 @both

@@ -144,14 +144,7 @@ public:
         AttentionArguments arguments{bound[0],     bound[1],  bound[2],
                                      bound[3],     output,    int(heads),
                                      int(queries), int(keys), float(node_.as<Attention>()->scale)};
-        if (kernel_.groups_heads)
-            arguments.group = std::gcd(bound[1].head_run, bound[2].head_run);
-        // A cache has room for at most this many while it holds up to 512 keys.
-        constexpr int64_t most_unsplit_keys = 768, fewest_keys = 128, most_splits = 32;
-        if (kernel_.joiner && keys > most_unsplit_keys)
-            arguments.splits = std::clamp<int64_t>(
-                std::min(2 * enough_blocks / kernel_.blocks(batch, arguments), keys / fewest_keys),
-                1, most_splits);
+        spread(batch, arguments);
 
         std::vector<Operand> operands = each(words_of(arguments), number);
         // Each tensor's address is the first of its words.
@@ -169,7 +162,36 @@ public:
                     size_t(partials * (features + 4) * sizeof(float))};
     }
 
+    std::optional<Grid> grid() const override {
+        const Expr &heads = node_.dim(2), &keys = node_.input(1).dim(2);
+        const Dims all = join(node_.dims(), {keys, node_.input(1).dim(1), node_.input(2).dim(1)});
+        if (!is_static(all) || count(all) == 0)
+            return std::nullopt;
+        Evaluator evaluate;
+        AttentionArguments arguments = {};
+        arguments.key.head_run = evaluate(heads / node_.input(1).dim(1));
+        arguments.value.head_run = evaluate(heads / node_.input(2).dim(1));
+        arguments.heads = evaluate(heads);
+        arguments.queries = evaluate(node_.dim(1));
+        arguments.keys = evaluate(keys);
+        spread(evaluate(node_.dim(0)), arguments);
+        return Grid{kernel_.blocks(evaluate(node_.dim(0)), arguments), kernel_.kernel->threads};
+    }
+
 private:
+    /// Chooses which heads share a block, and how many blocks share the keys.
+    void spread(int64_t batch, AttentionArguments& arguments) const {
+        if (kernel_.groups_heads)
+            arguments.group = std::gcd(arguments.key.head_run, arguments.value.head_run);
+        // A cache has room for at most this many while it holds up to 512 keys.
+        constexpr int64_t most_unsplit_keys = 768, fewest_keys = 128, most_splits = 32;
+        if (kernel_.joiner && arguments.keys > most_unsplit_keys)
+            arguments.splits =
+                std::clamp<int64_t>(std::min(2 * enough_blocks / kernel_.blocks(batch, arguments),
+                                             arguments.keys / fewest_keys),
+                                    1, most_splits);
+    }
+
     const Value node_;
     const AttentionKernel kernel_;
     const Expr applies_;

@@ -20,20 +20,6 @@ private:
     const Value constant_;
 };
 
-class Generated : public Candidate {
-public:
-    Generated(Program& program, const Step& step, bool ahead = true)
-        : Candidate("generated"), kernel_(generic_kernel(program, step, ahead)) {}
-
-    std::optional<Work> bind(Binder& binder) const override {
-        return Work{{kernel_->launch(binder)}};
-    }
-    bool reports_overflow() const override { return true; }
-
-private:
-    const std::unique_ptr<GeneratedKernel> kernel_;
-};
-
 /// Whether a generated kernel sums the terms of a matmul or convolution, and many of them.
 bool computes_large_product(const Step& step) {
     constexpr double many_terms = 1 << 20;
@@ -53,7 +39,7 @@ Candidates candidates_for(Program& program, const Step& step) {
     } else if (!anchor) {
         if (computes_large_product(step))
             program.warn_of_slow(step, "the libraries have no algorithm for its type");
-        list.push_back(std::make_unique<Generated>(program, step));
+        list = generated(program, step);
     } else if (step.fused) {
         list = own_products(program, step);
     } else if (anchor.as<Attention>()) {
@@ -64,8 +50,8 @@ Candidates candidates_for(Program& program, const Step& step) {
         const auto library = anchor.as<MatMul>()        ? cublaslt
                              : anchor.as<Convolution>() ? cudnn_convolution
                                                         : cutensor;
-        list.push_back(library(program, step));
-        list.push_back(std::make_unique<Generated>(program, step, false));
+        list = generated(program, step, false);
+        list.insert(list.begin(), library(program, step));
     }
     return list;
 }

@@ -20,7 +20,7 @@ public:
             arguments += text(k ? ", " : "", "a", k);
         }
         kernel_ = &program.kernels->add({op_.header, op_.threads, parameters,
-                                        text("    ", op_.function, "(", arguments, ");\n")});
+                                         text("    ", op_.function, "(", arguments, ");\n")});
     }
 
     std::optional<Work> bind(Binder& binder) const override {
@@ -39,6 +39,8 @@ public:
                              launch};
         return work;
     }
+
+    std::optional<Grid> grid() const override { return Grid{op_.blocks, op_.threads}; }
 
 private:
     const Value node_;

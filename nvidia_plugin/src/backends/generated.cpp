@@ -20,7 +20,7 @@ void GeneratedKernel::add_variant(bool index_in_64_bits) const {
     variants_[index_in_64_bits] = std::move(variant);
 }
 
-Launch GeneratedKernel::launch(Binder& binder) const {
+Work GeneratedKernel::bind(Binder& binder) const {
     Evaluator& evaluate = binder.evaluate;
     const bool wide =
         any_of(ranges_, [&](const Expr& range) { return exceeds_32_bits(evaluate(range)); });
@@ -31,7 +31,7 @@ Launch GeneratedKernel::launch(Binder& binder) const {
         program_.kernels->build();
     }
     const auto& [generated, kernel, table_positions] = *variants_[wide];
-    Launch launch{KernelLaunch{kernel, evaluate(generated.blocks)}, {}};
+    Launch launch{KernelLaunch{kernel, evaluate(generated.blocks), evaluate(generated.passes)}, {}};
     for (Value buffer : generated.buffers)
         launch.operands.push_back(step_.inputs.count(buffer) ? reads(buffer) : writes(buffer));
     for (size_t k = 0; k < generated.numbers.size(); ++k) {
@@ -41,17 +41,64 @@ Launch GeneratedKernel::launch(Binder& binder) const {
     }
     if (generated.checks_range)
         launch.operands.push_back(number(binder.stream.overflow_flag()));
-    return launch;
+    if (generated.passes != 1)
+        launch.operands = join(launch.operands, {{Operand::Workspace}, number(0)});
+    return {{launch}, size_t(evaluate(generated.workspace_bytes))};
 }
 
-std::unique_ptr<GeneratedKernel> generic_kernel(Program& program, const Step& step, bool ahead) {
-    std::vector<Schedule> schedules{generic_schedule(step, program.storage)};
-    for (const Step& companion : step.companions)
-        schedules.push_back(generic_schedule(companion, program.storage));
-    const auto generator = [&program, schedules](const Step& own, bool index_in_64_bits) {
-        return generate(own, schedules, program.storage, program.scalars, index_in_64_bits);
-    };
-    return std::make_unique<GeneratedKernel>(program, step, generator, ahead);
+namespace {
+
+class Generated : public Candidate {
+public:
+    Generated(Program& program, const Step& step, GeneratedKernel::Generator generator,
+              std::vector<Expr> conditions, bool ahead)
+        : Candidate("generated"), kernel_(program, step, std::move(generator), ahead),
+          conditions_(std::move(conditions)), ahead_(ahead) {}
+
+    std::optional<Work> bind(Binder& binder) const override {
+        if (contains(binder.evaluate(conditions_), 0))
+            return std::nullopt;
+        return kernel_.bind(binder);
+    }
+    bool reports_overflow() const override { return true; }
+    std::optional<Grid> grid() const override {
+        return ahead_ ? std::optional(kernel_.grid()) : std::nullopt;
+    }
+
+private:
+    const GeneratedKernel kernel_;
+    const std::vector<Expr> conditions_;
+    const bool ahead_;
+};
+
+} // namespace
+
+Candidates generated(Program& program, const Step& step, bool ahead) {
+    std::vector<std::vector<Schedule>> of_parts;
+    size_t most = 0;
+    for (const Step& part : join({step}, step.companions)) {
+        of_parts.push_back(generic_schedules(part, program.storage, program.gpu));
+        most = std::max(most, of_parts.back().size());
+    }
+    Candidates list;
+    for (size_t k = 0; k < most; ++k) {
+        const auto schedules =
+            each(of_parts, [&](const auto& own) { return own[std::min(k, own.size() - 1)]; });
+        const auto generator = [&program, schedules](const Step& own, bool index_in_64_bits) {
+            return generate(own, schedules, program.storage, program.scalars, index_in_64_bits);
+        };
+        std::vector<Expr> conditions;
+        if (any_of(schedules, [](const Schedule& one) { return one.is_peeled; }))
+            conditions = generator(step, false).assumptions;
+        // Such a condition could cease to hold while the binding serves.
+        if (any_of(conditions, [&](const Expr& e) { return program.scalars.on_device(e); }))
+            continue;
+        conditions.push_back(schedules[0].suits);
+        list.push_back(std::make_unique<Generated>(program, step, generator, conditions, ahead));
+        if (all_of(conditions, [](const Expr& e) { return e == 1; }))
+            break;
+    }
+    return list;
 }
 
 } // namespace ov::nvidia_gpu

@@ -13,9 +13,13 @@ public:
     /// Unless it is compiled `ahead`, that happens when it is first needed.
     GeneratedKernel(Program& program, Step step, Generator generator, bool ahead = true);
 
-    Launch launch(Binder& binder) const;
+    Work bind(Binder& binder) const;
     /// The one that was compiled ahead.
     const Kernel& compiled() const { return *variants_[always_64_bits_]->kernel; }
+    const FusedKernel& generated() const { return variants_[always_64_bits_]->generated; }
+    Grid grid() const {
+        return {generated().blocks, generated().source.threads, generated().passes};
+    }
 
 private:
     struct Variant {
@@ -36,7 +40,7 @@ private:
     mutable std::optional<Variant> variants_[2];
 };
 
-std::unique_ptr<GeneratedKernel> generic_kernel(Program& program, const Step& step,
-                                                bool ahead = true);
+/// One for each schedule of a step. Those that are not compiled `ahead` are when first needed.
+Candidates generated(Program& program, const Step& step, bool ahead = true);
 
 } // namespace ov::nvidia_gpu

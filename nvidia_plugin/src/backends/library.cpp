@@ -32,7 +32,8 @@ LibraryCandidate::LibraryCandidate(const char* library, Program& program, const 
     OPENVINO_ASSERT(!part_.bias ||
                     (is_dense(part_.bias) && program.storage.of(part_.bias) == type_));
     if (!step.prologue.empty()) {
-        unpack_ = generic_kernel(program, {step.prologue.back(), step.inputs, {}, step.prologue});
+        unpack_ = std::move(
+            generated(program, {step.prologue.back(), step.inputs, {}, step.prologue})[0]);
         name = "unpack+" + name;
     }
 }
@@ -96,7 +97,7 @@ std::optional<Work> LibraryCandidate::bind(Binder& binder) const {
         return std::nullopt;
     if (!unpack_)
         return work;
-    work.launches.insert(work.launches.begin(), unpack_->launch(binder));
+    work.launches.insert(work.launches.begin(), unpack_->bind(binder)->launches[0]);
     for (Launch& launch : work.launches)
         for (Operand& operand : launch.operands)
             if (operand.tensor == weights)

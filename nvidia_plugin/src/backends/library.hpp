@@ -53,7 +53,7 @@ private:
     std::shared_ptr<LibraryPlan> plan_for(const Call& call, const std::vector<Operand>& operands,
                                           Binder& binder) const;
 
-    std::unique_ptr<GeneratedKernel> unpack_;
+    std::unique_ptr<Candidate> unpack_;
 };
 
 /// The position of the quickest, on scratch memory for the operands. Nothing if there is no room.

@@ -16,6 +16,7 @@ public:
           readers_(std::move(readers)) {}
 
     bool prepare(Stream& stream, Log& log) override { return inner_->prepare(stream, log); }
+    std::optional<Grid> grid() const override { return inner_->grid(); }
 
     std::optional<Work> bind(Binder& binder) const override {
         std::optional<Work> work = inner_->bind(binder);

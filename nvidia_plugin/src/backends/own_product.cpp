@@ -43,12 +43,13 @@ public:
 
     bool prepare(Stream&, Log&) override { return kernel_.compiled().fits; }
     bool reports_overflow() const override { return true; }
+    std::optional<Grid> grid() const override { return kernel_.grid(); }
     std::string problem() const override { return kernel_.compiled().name + range; }
 
     std::optional<Work> bind(Binder& binder) const override {
         if (contains(binder.evaluate(conditions_), 0))
             return std::nullopt;
-        return Work{{kernel_.launch(binder)}};
+        return kernel_.bind(binder);
     }
 
 private:

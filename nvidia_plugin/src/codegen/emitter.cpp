@@ -18,6 +18,15 @@ std::string literal_text(Type type, int64_t bits) {
     return text("__uint_as_float(", bit_cast<uint32_t>(float(real_from_bits(bits))), "u)");
 }
 
+Expr without_remainders(const Expr& sum) {
+    return replace_atoms(sum, [](const AtomPtr& atom) {
+        if (atom->kind != Atom::Mod)
+            return product({atom});
+        const Expr &dividend = atom->args[0], &divisor = atom->args[1];
+        return dividend - dividend / divisor * divisor;
+    });
+}
+
 } // namespace
 
 Emitter::Emitter(const Step& step, const Storage& storage, int width)
@@ -51,8 +60,8 @@ Register Emitter::compute(Value v, const Coordinates& at) {
         const Expr number = substitute(op->value, at);
         return define("i64", index.print_number(number), varies(number));
     }
-    if (const auto* op = v.as<View>())
-        return value(v.input(0), substitute(op->at, at));
+    if (v.as<View>())
+        return value(v.input(0), substitute(coordinates_of(v), at));
     if (const auto* op = v.as<Piecewise>())
         return piecewise(v, *op, at);
     if (const auto* op = v.as<Gather>())
@@ -64,20 +73,41 @@ Register Emitter::compute(Value v, const Coordinates& at) {
     return v.as<Map>() ? map(v, at) : value(plain_form(v), at);
 }
 
+Coordinates Emitter::coordinates_of(Value view) {
+    Coordinates at = view.as<View>()->at;
+    const Coordinates own = indices(view.dims());
+    for (size_t k = 0; assumes_no_broadcast_ && k < at.size(); ++k)
+        for (size_t axis = 0; axis < own.size(); ++axis) {
+            const Expr &from = view.input(0).dim(k), &to = view.dim(axis);
+            if (from.is_constant() || own[axis] == 0 || at[k] == own[axis] ||
+                at[k] != own[axis] * at_least(from, 2))
+                continue;
+            at[k] = own[axis];
+            intern(assumptions_, equal(from, to));
+            if (equal_extent(from) != equal_extent(to))
+                equal_extents_[equal_extent(from)] = equal_extent(to);
+        }
+    return at;
+}
+
+Expr Emitter::equal_extent(Expr extent) const {
+    while (equal_extents_.count(extent))
+        extent = equal_extents_.at(extent);
+    return extent;
+}
+
 Register Emitter::load(Value v, const Coordinates& at) {
-    const Expr position = flatten(at, v.dims());
-    const std::string type = register_type(v.type()), address = pointer(v);
+    const Expr position =
+        flatten(at, each(v.dims(), [&](const Expr& e) { return equal_extent(e); }));
+    const std::string type = register_type(v.type());
     const auto widened = [&](const std::string& element) {
         return is_opaque(v) || v.as<ConcatBuffer>() ? checked(v, "widen(" + element + ")")
                                                     : "widen(" + element + ")";
     };
     const auto first = pack_position(position);
     if (!first)
-        return define(type, widened(text(address, "[", index.print_offset(position), "]")),
-                      varies(position));
-    const Register pack =
-        define("auto", text("load<", width_, ">(", address, " + ", index.print_offset(*first), ")"),
-               false);
+        return define(type, widened("*" + address(v, position)), varies(position));
+    const Register pack = define("auto", text("load<", width_, ">", address(v, *first)), false);
     return define(type, widened(pack.name + ".at[element]"), true);
 }
 
@@ -224,9 +254,9 @@ void Emitter::accumulate(Value v, const Register& total, const Register& term,
     });
 }
 
-void Emitter::share_reduction(Value v, const Register& total, int threads) {
-    assign(total, text("reduce_row<", reducer(v), ", ", threads, ">(", total.name, ")"));
-    given_[v] = total;
+Expr Emitter::named(const std::string& name, const std::string& value, const Expr& extent) {
+    line(text("[[maybe_unused]] const index_t ", name, " = ", value, ";"));
+    return index.declare(name, extent);
 }
 
 void Emitter::line(const std::string& statement) {
@@ -248,8 +278,11 @@ bool Emitter::varies(const Coordinates& at) const {
 std::optional<Expr> Emitter::pack_position(const Expr& position) const {
     if (!varies(position))
         return std::nullopt;
-    const Expr first = position - element;
-    return !varies(first) && divisible(first, width_) ? std::optional(first) : std::nullopt;
+    // A quotient and its remainder may cancel, and leave the element outside both.
+    for (const Expr& form : {position, without_remainders(position)})
+        if (const Expr first = form - element; !varies(first) && divisible(first, width_))
+            return first;
+    return std::nullopt;
 }
 
 void Emitter::each_element(bool needed, const std::function<void()>& body) {
@@ -280,6 +313,16 @@ Register Emitter::define(const std::string& type, const std::string& expression,
     const Register result{text("v", registers_++)};
     line(text("const ", type, " ", result.name, " = ", expression, ";"));
     return result;
+}
+
+std::string Emitter::address(Value v, const Expr& position) {
+    // Where a slice starts is an argument, so that the steps of an unrolled loop share a kernel.
+    const int64_t start =
+        slice_starts_.emplace(v, std::max<int64_t>(position.constant_term(), 0)).first->second;
+    if (start == 0)
+        return text("(", pointer(v), " + ", index.print_offset(position), ")");
+    return text("(", pointer(v), " + ", index.argument(start), " + ",
+                index.print_offset(position - start), ")");
 }
 
 std::string Emitter::pointer(Value v) { return text("p", intern(buffers_, v)); }

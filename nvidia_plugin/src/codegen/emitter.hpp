@@ -25,8 +25,16 @@ public:
     Register start_reduction(Value v, bool varies);
     /// Folds `term` in. With `across_elements`, every element goes into the one accumulator.
     void accumulate(Value v, const Register& total, const Register& term, bool across_elements);
-    /// Finishes a reduction that the threads of a row share. It then stands for `v` everywhere.
-    void share_reduction(Value v, const Register& total, int threads);
+    /// The register then stands for `v` everywhere.
+    void give(Value v, const Register& data) { given_[v] = data; }
+    /// The same at these coordinates, until the block ends.
+    void give(Value v, const Coordinates& at, const Register& data) {
+        scopes_.back()[{v->id, at}] = data;
+    }
+    /// From here on, a dynamic extent is taken not to broadcast, which keeps positions simple.
+    void assume_no_broadcast() { assumes_no_broadcast_ = true; }
+    /// The conditions on shapes under which the code is right.
+    const std::vector<Expr>& assumptions() const { return assumptions_; }
 
     /// `reader` stands for computing `v`.
     void give_by_position(Value v, std::function<Register(const Coordinates&)> reader) {
@@ -36,12 +44,22 @@ public:
     std::string pack(Value v, const Register& data);
     /// The name of the address of a value in memory.
     std::string pointer(Value v);
+    /// The address of one of its elements.
+    std::string address(Value v, const Expr& position);
 
     bool checks_range() const { return checks_range_; }
 
     void line(const std::string& statement);
     /// What is computed in a block is forgotten after it.
     void block(const std::string& head, const std::function<void()>& body);
+
+    /// Runs `body` once, or in a loop over the elements, where all values are scalars.
+    void each_element(bool needed, const std::function<void()>& body);
+    Register declare(const std::string& type, bool varies);
+    void assign(const Register& target, const std::string& expression);
+    Register define(const std::string& type, const std::string& expression, bool varies);
+    /// An index that is computed once, under a name.
+    Expr named(const std::string& name, const std::string& value, const Expr& extent);
 
     IndexPrinter index;
     const Expr element;
@@ -67,20 +85,21 @@ private:
     bool varies(const Coordinates& at) const;
     /// The position of element 0, if the elements lie side by side in an aligned pack.
     std::optional<Expr> pack_position(const Expr& position) const;
-    /// Runs `body` once, or in a loop over the elements, where all values are scalars.
-    void each_element(bool needed, const std::function<void()>& body);
-    Register declare(const std::string& type, bool varies);
-    void assign(const Register& target, const std::string& expression);
-    Register define(const std::string& type, const std::string& expression, bool varies);
+    Coordinates coordinates_of(Value view);
+    Expr equal_extent(Expr extent) const;
 
     const Step& step_;
     const Storage& storage_;
     const int width_;
     std::string code_;
     Values buffers_;
+    ValueMap<int64_t> slice_starts_;
     std::vector<std::map<Key, Register>> scopes_{1};
     ValueMap<Register> given_;
     ValueMap<std::function<Register(const Coordinates&)>> readers_;
+    bool assumes_no_broadcast_ = false;
+    std::vector<Expr> assumptions_;
+    std::map<Expr, Expr> equal_extents_;
     bool in_one_element_ = false;
     bool checks_range_ = false;
     int registers_ = 0;

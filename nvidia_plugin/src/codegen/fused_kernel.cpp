@@ -1,6 +1,6 @@
 #include "codegen/fused_kernel.hpp"
 
-#include "codegen/kernel_writer.hpp"
+#include "codegen/reductions.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
@@ -8,50 +8,119 @@ namespace {
 Values own_outputs(const Step& step) { return join({step.root}, step.side_outputs); }
 
 void emit_pointwise(Emitter& emitter, const Step& step, const Schedule& schedule) {
-    const Expr packs = count(step.root.dims()) / schedule.width;
-    emitter.line(text("const index_t pack = block * ", schedule.threads, " + threadIdx.x;"));
-    emitter.line(text("if (pack >= ", emitter.index.print(packs), ") return;"));
-    const Expr position = emitter.index.declare("pack", packs) * schedule.width + emitter.element;
-    store_all(emitter, own_outputs(step), unflatten(position, step.root.dims()));
+    const Dims& dims = step.root.dims();
+    const Expr packs = count(dims) / schedule.width;
+    const Expr pack =
+        emitter.named("pack", text("block * ", schedule.threads, " + threadIdx.x"), packs);
+    emitter.block(text("if (pack < ", emitter.index.print(packs), ") "), [&] {
+        store_all(emitter, own_outputs(step),
+                  unflatten(pack * schedule.width + emitter.element, dims));
+    });
+    if (!schedule.is_peeled)
+        return;
+    const std::string lone = text("pack + ", emitter.index.print(packs * (schedule.width - 1)));
+    emitter.block(text("else if (", lone, " < ", emitter.index.print(count(dims)), ") "), [&] {
+        store_all(emitter, own_outputs(step),
+                  unflatten(emitter.named("lone", lone, count(dims)), dims));
+    });
 }
 
-/// A row with a thread for each pack is read once, and stays in registers. Any other is walked once
-/// for each reduction.
-void emit_rows(Emitter& emitter, const Step& step, const Schedule& schedule) {
-    IndexPrinter& index = emitter.index;
-    const Dims outer = row_positions(step);
-    const Expr rows = count(outer), packs = count(step.row) / schedule.width;
-    const bool resident = packs.is_constant() && within(packs - 1, schedule.team) == 1;
-    const std::string first_row = text("block * ", schedule.threads / schedule.team);
-    emitter.line(text("if (", first_row, " >= ", index.print(rows), ") return;"));
-    // Spare threads repeat the last row or pack, since all must reach the shuffles.
-    emitter.line(text("const index_t thread = threadIdx.x % ", schedule.team, ";"));
-    emitter.line(
-        text("const index_t own_row = ", first_row, " + threadIdx.x / ", schedule.team, ";"));
-    emitter.line(
-        text("const index_t row = minimum<index_t>(own_row, ", index.print(rows - 1), ");"));
-    if (resident)
-        emitter.line(
-            text("const index_t pack = minimum<index_t>(thread, ", index.print(packs - 1), ");"));
-    const Coordinates row_at = unflatten(index.declare("row", rows), outer);
-    const Coordinates along =
-        unflatten(index.declare("pack", packs) * schedule.width + emitter.element, step.row);
-    const auto over_row = [&](const std::function<void()>& body) {
-        if (resident)
-            return body();
-        emitter.block(text("for (index_t pack = thread; signed_t(pack) < signed_t(",
-                           index.print(packs), "); pack += ", schedule.team, ") "),
-                      body);
-    };
+/// One side of a transposition: the block's threads take the packs of its tile in one order.
+void emit_tile(Emitter& emitter, const Step& step, const Schedule& schedule, bool stages) {
+    const Transposition& tile = schedule.transposition;
+    const Dims& dims = step.root.dims();
+    const Dims parts[] = {part(dims, 0, tile.across_axis),
+                          part(dims, tile.across_axis, tile.along_axis),
+                          part(dims, tile.along_axis)};
+    const Expr tiles_across = ceil_div(count(parts[1]), tile.across),
+               tiles_along = ceil_div(count(parts[2]), tile.along);
+    const auto print = [&](const Expr& e) { return emitter.index.print(e); };
+    emitter.line(text("if (block >= ", print(schedule.blocks), ") return;"));
+    const Expr batch = emitter.named("batch", text("block / ", print(tiles_across * tiles_along)),
+                                     count(parts[0]));
+    emitter.named("tile1", text("block / ", print(tiles_along), " % ", print(tiles_across)), 1);
+    emitter.named("tile2", text("block % ", print(tiles_along)), 1);
 
-    const RowWalk walk{schedule.team, row_at, along, over_row,
-                       resident ? "pack == thread" : "true"};
-    walk.reduce(emitter, step);
-    if (step.row_axes.empty())
-        return store_all(emitter, own_outputs(step), row_at, "if (row == own_row && thread == 0) ");
-    over_row([&] {
-        store_all(emitter, own_outputs(step), walk.within(row_at, step.row_axes),
-                  "if (row == own_row && " + walk.own_pack + ") ");
+    const size_t inner = stages ? 1 : 2;
+    const int width = stages ? tile.across_width : schedule.width;
+    const int extents[] = {1, tile.across / (stages ? width : 1),
+                           tile.along / (stages ? 1 : width)};
+    const int packs = extents[1] * extents[2],
+              turns = (packs + schedule.threads - 1) / schedule.threads;
+    emitter.line("#pragma unroll 4");
+    emitter.block(text("for (u32 turn = 0; turn < ", turns, "; ++turn) "), [&] {
+        emitter.line(text("const u32 own = turn * ", schedule.threads, " + threadIdx.x;"));
+        // Places outside the tensor repeat its last, so that no load waits for a branch.
+        Coordinates at = unflatten(batch, parts[0]);
+        std::string is_inside = text("own < ", packs), cell[3];
+        for (const size_t k : {1, 2}) {
+            const std::string within_tile =
+                text("(own", k == inner ? " % " : " / ", extents[inner], ")");
+            const std::string wanted = text("tile", k, " * ", extents[k], " + ", within_tile);
+            const Expr limit = count(parts[k]) / (k == inner ? width : 1);
+            const Expr place = emitter.named(
+                text("place", k), text("minimum<index_t>(", wanted, ", ", print(limit - 1), ")"),
+                limit);
+            at =
+                join(at, unflatten(k == inner ? place * width + emitter.element : place, parts[k]));
+            is_inside += text(" && ", wanted, " == place", k);
+            cell[k] = k == inner && width > 1 ? text(within_tile, " * ", width, " + element")
+                                              : within_tile;
+        }
+        const auto over_staged =
+            [&](const std::function<void(Value, const Coordinates&, const std::string&)>& body) {
+                for (size_t k = 0; k < tile.staged.size(); ++k) {
+                    Coordinates site = at;
+                    for (Value view : tile.staged[k].views)
+                        site = substitute(view.as<View>()->at, site);
+                    body(tile.staged[k].value, site,
+                         text("staged", k, "[", cell[2], "][", cell[1], "]"));
+                }
+            };
+        if (stages)
+            return over_staged([&](Value v, const Coordinates& site, const std::string& place) {
+                const Register data = emitter.value(v, site);
+                emitter.each_element(true, [&] {
+                    emitter.line(
+                        text("if (own < ", packs, ") ", place, " = ", data.in_element(), ";"));
+                });
+            });
+        emitter.block("if (" + is_inside + ") ", [&] {
+            over_staged([&](Value v, const Coordinates& site, const std::string& place) {
+                emitter.give(v, site, emitter.define(register_type(v.type()), place, width > 1));
+            });
+            store_all(emitter, own_outputs(step), at);
+        });
+    });
+}
+
+std::string tiles(KernelWriter& writer, const Step& step, const Schedule& schedule) {
+    const Transposition& tile = schedule.transposition;
+    std::string code = "{\n";
+    // An odd pitch spreads a column over the banks.
+    for (size_t k = 0; k < tile.staged.size(); ++k)
+        code += text("    __shared__ ", register_type(tile.staged[k].value.type()), " staged", k,
+                     "[", tile.along, "][", tile.across | 1, "];\n");
+    code += "    " + writer.section(step, tile.across_width, [&](Emitter& emitter) {
+        emit_tile(emitter, step, schedule, true);
+    });
+    code += "\n    __syncthreads();\n";
+    code += "    " + writer.section(step, schedule.width, [&](Emitter& emitter) {
+        emit_tile(emitter, step, schedule, false);
+    });
+    return code + "\n    }";
+}
+
+std::string code_for(KernelWriter& writer, const Step& step, const Schedule& schedule) {
+    if (schedule.kind == Schedule::Tiles)
+        return tiles(writer, step, schedule);
+    return writer.section(step, schedule.width, [&](Emitter& emitter) {
+        if (schedule.is_peeled)
+            emitter.assume_no_broadcast();
+        if (schedule.kind == Schedule::Pointwise)
+            emit_pointwise(emitter, step, schedule);
+        else
+            emit_reductions(writer, emitter, step, schedule);
     });
 }
 
@@ -68,9 +137,7 @@ FusedKernel generate(const Step& step, const std::vector<Schedule>& schedules,
         // An empty tensor is never launched, and its coordinates would divide by zero.
         if (count(part.root.dims()) == 0)
             continue;
-        const std::string code = writer.section(part, schedule.width, [&](Emitter& emitter) {
-            (schedule.kind == Schedule::Rows ? emit_rows : emit_pointwise)(emitter, part, schedule);
-        });
+        const std::string code = code_for(writer, part, schedule);
         all_blocks = all_blocks + schedule.blocks;
         if (position + 1 == schedules.size()) {
             body += "    " + code + "\n";

@@ -20,8 +20,13 @@ struct FusedKernel {
     Values buffers;
     std::vector<Number> numbers;
     Expr blocks;
-    /// The stream's overflow flag is then its last argument.
+    /// The stream's overflow flag is then its next argument.
     bool checks_range = false;
+    /// How often it is launched. Unless that is always once, it takes a workspace and the pass
+    /// last.
+    Expr passes = 1, workspace_bytes = 0;
+    /// It is right only where these hold.
+    std::vector<Expr> assumptions = {};
 };
 
 /// `schedules` has one for the step, and then one for each companion.

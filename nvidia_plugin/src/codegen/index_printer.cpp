@@ -60,7 +60,7 @@ std::string IndexPrinter::print_shape(const Expr& e, bool as_number) {
     if (e.is_constant())
         return e == INT64_MIN ? text(type, uint64_t(INT64_MIN), "ull)")
                               : text(type, e.constant_term(), "ll)");
-    return text(type, "n", intern(arguments_, e), ")");
+    return text(type, argument(e), ")");
 }
 
 } // namespace ov::nvidia_gpu

@@ -19,6 +19,8 @@ public:
     /// As an i64, for a number that is tensor data rather than a position.
     std::string print_number(const Expr& e);
 
+    /// An i64 that the kernel is given, even if it is a constant.
+    std::string argument(const Expr& e) { return text("n", intern(arguments_, e)); }
     const std::vector<Expr>& arguments() const { return arguments_; }
 
 private:

@@ -18,6 +18,7 @@ std::string KernelWriter::section(const Step& step, int width,
         code +=
             text("    const i64 n", k, " = ", argument(value, scalars_.on_device(value)), ";\n");
     }
+    kernel_.assumptions = join(kernel_.assumptions, emitter.assumptions());
     kernel_.checks_range |= emitter.checks_range();
     if (!emitter.checks_range())
         return code + emitter.code() + "    }";
@@ -27,6 +28,11 @@ std::string KernelWriter::section(const Step& step, int width,
 
 std::string KernelWriter::number(const Expr& value) {
     return value.is_constant() ? text(value.constant_term()) : argument(value, false);
+}
+
+void KernelWriter::run_in_passes(const Expr& passes, const Expr& workspace_bytes) {
+    kernel_.passes = passes;
+    kernel_.workspace_bytes = workspace_bytes;
 }
 
 std::string KernelWriter::argument(const Expr& value, bool on_device) {
@@ -49,29 +55,10 @@ FusedKernel KernelWriter::finish(KernelSource source, const Expr& blocks) {
         source.parameters +=
             text(kernel_.numbers[k].on_device ? ", const i64* number" : ", i64 number", k);
     source.parameters += kernel_.checks_range ? ", u32* flag" : "";
+    source.parameters += kernel_.passes != 1 ? ", char* workspace, i64 pass" : "";
     kernel_.source = std::move(source);
     kernel_.blocks = blocks;
     return kernel_;
-}
-
-Coordinates RowWalk::within(Coordinates at, const Axes& axes) const {
-    for (size_t k = 0; k < axes.size(); ++k)
-        at[axes[k]] = along[k];
-    return at;
-}
-
-void RowWalk::reduce(Emitter& emitter, const Step& step) const {
-    for (const auto& reduction : step.row_reductions) {
-        const Value v = reduction.first;
-        const Coordinates at = within(substitute(reduction.second, row_at), v.as<Reduce>()->axes);
-        const Register total = emitter.start_reduction(v, false);
-        over_row([&] {
-            const Register term = emitter.value(v.input(0), at);
-            emitter.block("if (" + own_pack + ") ",
-                          [&] { emitter.accumulate(v, total, term, true); });
-        });
-        emitter.share_reduction(v, total, team);
-    }
 }
 
 void store_all(Emitter& emitter, const Values& outputs, const Coordinates& at,

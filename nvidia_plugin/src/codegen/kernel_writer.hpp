@@ -17,6 +17,8 @@ public:
     /// These give what stands for a parameter in the source.
     std::string tensor(Value v) { return text("tensor", intern(kernel_.buffers, v)); }
     std::string number(const Expr& value);
+    /// The kernel is launched so often, and gets `char* workspace` and `i64 pass`.
+    void run_in_passes(const Expr& passes, const Expr& workspace_bytes);
     /// `source` lacks its parameters.
     FusedKernel finish(KernelSource source, const Expr& blocks);
 
@@ -28,21 +30,6 @@ private:
     const DeviceScalars& scalars_;
     const int index_bits_;
     FusedKernel kernel_{};
-};
-
-/// How the threads of a team walk along a row of a step's reductions.
-struct RowWalk {
-    int team;
-    /// The root's coordinates, and within `over_row`, those along the row.
-    Coordinates row_at, along;
-    std::function<void(const std::function<void()>&)> over_row;
-    /// The condition under which a thread is not repeating another's pack.
-    std::string own_pack;
-
-    /// `at` with the coordinates along the row on these axes.
-    Coordinates within(Coordinates at, const Axes& axes) const;
-    /// Afterwards, each thread knows each reduction's result.
-    void reduce(Emitter& emitter, const Step& step) const;
 };
 
 /// Computes all of them, and then stores them under the guard.

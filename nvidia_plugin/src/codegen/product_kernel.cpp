@@ -1,22 +1,15 @@
 // The functors that kernels/gemm/product.cuh describes, and the call of a kernel with them.
-#include "codegen/kernel_writer.hpp"
+#include "codegen/reductions.hpp"
 #include "schedule/products.hpp"
 
 namespace ov::nvidia_gpu {
 namespace {
 
-/// An index that is computed once, under a name.
-Expr named(Emitter& emitter, const std::string& name, const std::string& value,
-           const Expr& extent) {
-    emitter.line(text("[[maybe_unused]] const index_t ", name, " = ", value, ";"));
-    return emitter.index.declare(name, extent);
-}
-
 /// The coordinates of a position, each under a name.
 Coordinates spread(Emitter& emitter, const std::string& position, const Dims& dims) {
     Coordinates at = unflatten(emitter.index.declare(position, count(dims)), dims);
     for (size_t k = 0; k < at.size(); ++k)
-        at[k] = named(emitter, text(position, "_", k), emitter.index.print(at[k]), dims[k]);
+        at[k] = emitter.named(text(position, "_", k), emitter.index.print(at[k]), dims[k]);
     return at;
 }
 
@@ -72,6 +65,14 @@ private:
                                dims[0] == 1 ? 0 : dims[1].constant_term(), dims[1] != 1),
                         ">");
         };
+        if (op->packing.is_real()) {
+            const bool has_scales = weights->inputs.size() > Dequantize::Scales;
+            return text("WidenedWeights<",
+                        listed(memory_type(op->packing.element_type()), op->group,
+                               has_scales ? by_group(Dequantize::Scales) : "Unscaled", chunks),
+                        ">{", operand(Dequantize::Bytes), ", {",
+                        has_scales ? operand(Dequantize::Scales) : "", "}}");
+        }
         const bool has_table = weights->inputs.size() > Dequantize::Table;
         std::string code =
             text("PackedWeights<",
@@ -100,8 +101,8 @@ private:
                                tap[k] * op->window.dilations[k] - op->window.pads_begin[k];
             const Expr within_data = within(place, data_.dim(1 + k));
             inside = inside * within_data;
-            at[1 + k] = named(
-                emitter, text("pixel_", k),
+            at[1 + k] = emitter.named(
+                text("pixel_", k),
                 text(emitter.index.print(within_data), " ? ", emitter.index.print(place), " : 0"),
                 data_.dim(1 + k));
         }
@@ -121,10 +122,10 @@ private:
                    const Coordinates at =
                        source_of(emitter, own_row(emitter),
                                  emitter.index.declare("channel", product_.channels));
-                   emitter.line(text("return Located<", type_, ">{",
-                                     emitter.pointer(base_of(data_)), " + ",
-                                     emitter.index.print_offset(flatten(at, base_of(data_).dims())),
-                                     ", inside};"));
+                   emitter.line(
+                       text("return Located<", type_, ">{",
+                            emitter.address(base_of(data_), flatten(at, base_of(data_).dims())),
+                            ", inside};"));
                });
     }
 
@@ -140,27 +141,27 @@ private:
                 emitter.index.declare("channel_pack", per_tap) * width + emitter.element;
             // Spare threads repeat the last pack, so that no load waits for a branch. Once the
             // loops are unrolled, the compiler keeps the row in registers between them.
-            RowWalk walk{
-                team,
-                {},
-                {channel},
-                [&](const std::function<void()>& body) {
-                    emitter.line(text("#pragma unroll ", turns <= 12 ? turns : 8));
-                    emitter.block(text("for (u32 turn = 0; turn < ", turns, "; ++turn) "), [&] {
-                        emitter.line(text("const u32 own = turn * ", team,
-                                          " + member, pack = minimum(own, ", packs - 1, "u);"));
-                        emitter.line(text("[[maybe_unused]] const index_t tap = pack / ", per_tap,
-                                          ", channel_pack = pack % ", per_tap, ";"));
-                        body();
-                    });
-                },
-                "own == pack"};
+            const RowWalk walk = [&](const std::function<void(const RowPlace&)>& body) {
+                emitter.line(text("#pragma unroll ", turns <= 12 ? turns : 8));
+                emitter.block(text("for (u32 turn = 0; turn < ", turns, "; ++turn) "), [&] {
+                    emitter.line(text("const u32 own = turn * ", team,
+                                      " + member, pack = minimum(own, ", packs - 1, "u);"));
+                    emitter.line(text("[[maybe_unused]] const index_t tap = pack / ", per_tap,
+                                      ", channel_pack = pack % ", per_tap, ";"));
+                    body({{channel}, "own == pack", true});
+                });
+            };
             if (!step.row_reductions.empty()) {
                 emitter.line("[[maybe_unused]] const index_t tap = 0;");
-                walk.row_at = source_of(emitter, row, 0);
-                walk.reduce(emitter, step);
+                const Coordinates row_at = source_of(emitter, row, 0);
+                for (const auto& [v, site] : step.row_reductions) {
+                    const Register total = emitter.start_reduction(v, false);
+                    add_terms(emitter, v, substitute(site, row_at), total, walk);
+                    share_in_row(emitter, v, total, team);
+                    emitter.give(v, total);
+                }
             }
-            walk.over_row([&] {
+            walk([&](const RowPlace&) {
                 const Coordinates at = source_of(emitter, row, channel);
                 const std::string pack = emitter.pack(base, emitter.value(base, at));
                 store_all(emitter, fused_.prologue_outputs, at, "if (keeps && own == pack) ");
@@ -180,7 +181,7 @@ private:
         Dims pack_dims = column_dims;
         if (!pack_dims.empty())
             pack_dims.back() = pack_dims.back() / width;
-        named(emitter, "pack", text("(column - ", own.first_column, ") / ", width), 1);
+        emitter.named("pack", text("(column - ", own.first_column, ") / ", width), 1);
         Coordinates columns = spread(emitter, "pack", pack_dims), at(dims.size());
         if (!columns.empty())
             columns.back() = columns.back() * width + emitter.element;

@@ -2,17 +2,18 @@
 
 #include <atomic>
 #include <map>
-#include <openvino/core/except.hpp>
 #include <set>
 #include <utility>
 
 #include "cuda/driver.hpp"
+#include "support/text.hpp"
 
 namespace ov::nvidia_gpu::cuda {
 
 struct MemoryUse {
     /// By place.
     std::atomic<size_t> bytes[2] = {};
+    std::atomic<size_t> lasting = 0;
 };
 
 namespace {
@@ -40,16 +41,21 @@ MemoryUse& use_of(int gpu) {
 /// Counts bytes for the current GPU and account, for as long as it lives.
 class Charge {
 public:
-    Charge(Buffer::Place place, size_t bytes)
-        : place_(place), bytes_(bytes), gpu_(use_of(ContextScope::current_gpu())),
+    Charge(Buffer::Place place, size_t bytes, bool is_lasting = false)
+        : place_(place), bytes_(bytes), lasting_(is_lasting ? bytes : 0),
+          gpu_(use_of(ContextScope::current_gpu())),
           model_(current_account ? current_account->use : std::make_shared<MemoryUse>()),
           model_total_(model_->bytes[place] += bytes) {
         gpu_.bytes[place] += bytes;
+        gpu_.lasting += lasting_;
+        model_->lasting += lasting_;
     }
     Charge(const Charge&) = delete;
     ~Charge() {
         gpu_.bytes[place_] -= bytes_;
         model_->bytes[place_] -= bytes_;
+        gpu_.lasting -= lasting_;
+        model_->lasting -= lasting_;
     }
 
     bool exceeds_limit() const {
@@ -59,7 +65,7 @@ public:
 
 private:
     const Buffer::Place place_;
-    const size_t bytes_;
+    const size_t bytes_, lasting_;
     MemoryUse& gpu_;
     const std::shared_ptr<MemoryUse> model_;
     const size_t model_total_;
@@ -75,8 +81,8 @@ const char* allocator(Buffer::Place place) {
 }
 
 /// Gives no memory where there is too little.
-Attempt allocate(Buffer::Place place, size_t bytes) {
-    const auto charge = std::make_shared<Charge>(place, bytes);
+Attempt allocate(Buffer::Place place, size_t bytes, bool is_lasting) {
+    const auto charge = std::make_shared<Charge>(place, bytes, is_lasting);
     if (charge->exceeds_limit())
         return {nullptr, true};
     void* host = nullptr;
@@ -92,19 +98,31 @@ Attempt allocate(Buffer::Place place, size_t bytes) {
              [charge](void* p) { CUDA_FUNCTION(cuMemFree)(reinterpret_cast<CUdeviceptr>(p)); }}};
 }
 
-[[noreturn]] void report_shortage(Buffer::Place place, size_t bytes, bool over_limit) {
+/// Whether so many bytes would fit, were all streams to free their memory.
+bool could_fit(Buffer::Place place, size_t bytes, bool over_limit) {
     if (over_limit)
-        OPENVINO_THROW("Out of memory: ", bytes, " bytes are wanted, and the model holds ",
-                       current_account->in_use(place), " of the ", current_account->limit,
-                       " that NVIDIA_MEMORY_LIMIT allows.");
-    const size_t ours = memory_in_use(ContextScope::current_gpu(), place);
+        return bytes + current_account->use->lasting <= current_account->limit;
     if (place == Buffer::Pinned)
-        OPENVINO_THROW("Out of pinned host memory in ", allocator(place), ": ", bytes,
-                       " bytes are wanted, and the plugin holds ", ours, ".");
+        return true;
     size_t free = 0, total = 0;
     CUDA_CALL(cuMemGetInfo, &free, &total);
-    OPENVINO_THROW("Out of memory in ", allocator(place), ": ", bytes, " bytes are wanted, and ",
-                   free, " of the GPU's ", total, " are free. The plugin holds ", ours, ".");
+    const MemoryUse& ours = use_of(ContextScope::current_gpu());
+    return bytes + ours.lasting <= free + ours.bytes[place];
+}
+
+std::string shortage(Buffer::Place place, size_t bytes, bool over_limit) {
+    if (over_limit)
+        return text("Out of memory: ", bytes, " bytes are wanted, and the model holds ",
+                    current_account->in_use(place), " of the ", current_account->limit,
+                    " that NVIDIA_MEMORY_LIMIT allows.");
+    const size_t ours = memory_in_use(ContextScope::current_gpu(), place);
+    if (place == Buffer::Pinned)
+        return text("Out of pinned host memory in ", allocator(place), ": ", bytes,
+                    " bytes are wanted, and the plugin holds ", ours, ".");
+    size_t free = 0, total = 0;
+    CUDA_CALL(cuMemGetInfo, &free, &total);
+    return text("Out of memory in ", allocator(place), ": ", bytes, " bytes are wanted, and ", free,
+                " of the GPU's ", total, " are free. The plugin holds ", ours, ".");
 }
 
 } // namespace
@@ -117,16 +135,18 @@ void Buffer::reserve(size_t bytes) {
     // Assigned, not reset, since the deleter holds the charge.
     memory_ = Owned<void*>();
     size_ = 0;
-    Attempt attempt = allocate(place_, wanted);
-    if (!attempt.memory) {
+    Attempt attempt = allocate(place_, wanted, is_lasting_);
+    if (!attempt.memory && wanted != bytes)
+        attempt = allocate(place_, wanted = bytes, is_lasting_);
+    if (!attempt.memory && could_fit(place_, bytes, attempt.over_limit)) {
         if (attempt.over_limit)
             current_account->release_idle();
         else
             release_idle_memory();
-        attempt = allocate(place_, wanted = bytes);
+        attempt = allocate(place_, bytes, is_lasting_);
     }
     if (!attempt.memory)
-        report_shortage(place_, bytes, attempt.over_limit);
+        throw OutOfMemory(shortage(place_, bytes, attempt.over_limit));
     memory_ = std::move(attempt.memory);
     size_ = wanted;
 }
@@ -135,7 +155,7 @@ bool Buffer::try_reserve(size_t bytes) {
     if (lacks(bytes)) {
         memory_ = Owned<void*>();
         size_ = 0;
-        memory_ = allocate(place_, bytes).memory;
+        memory_ = allocate(place_, bytes, is_lasting_).memory;
         size_ = memory_ ? bytes : 0;
     }
     return !lacks(bytes);

@@ -7,15 +7,26 @@
 
 namespace ov::nvidia_gpu::cuda {
 
+struct OutOfMemory : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
 /// Memory that grows on demand and keeps no contents when it does.
 class Buffer {
 public:
     enum Place { OnDevice, Pinned };
     explicit Buffer(Place place = OnDevice) : place_(place) {}
+    /// For weights and states, which no shortage frees.
+    static Buffer lasting() {
+        Buffer buffer;
+        buffer.is_lasting_ = true;
+        return buffer;
+    }
 
     /// Whether `reserve` would move the memory.
     bool lacks(size_t bytes) const { return bytes > size_; }
-    /// Where memory is short, frees what is idle and tries again. A failure leaves it empty.
+    /// Where memory is short, frees what is idle and tries again, unless that cannot be enough. A
+    /// failure leaves it empty.
     void reserve(size_t bytes);
     /// For memory that can be done without: it gives false, and frees nothing else to make room.
     bool try_reserve(size_t bytes);
@@ -25,6 +36,7 @@ public:
 
 private:
     Place place_;
+    bool is_lasting_ = false;
     Owned<void*> memory_;
     size_t size_ = 0;
 };

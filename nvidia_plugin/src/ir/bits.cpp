@@ -27,7 +27,7 @@ Value unpack_bits(Value bytes, const Dims& dims, Packing packing) {
 
 Value pack_bits(Value integers, Packing packing) {
     const Value flat = reshape(integers, {count(integers.dims())});
-    if (packing.bits == 8)
+    if (packing.bits >= 8)
         return flat;
     const Dims dims{packing.bytes(flat.dims()), packing.per_byte()};
     const Expr position = flatten(indices(dims), dims);

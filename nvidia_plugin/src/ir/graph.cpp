@@ -57,6 +57,8 @@ struct Digest {
 
 std::vector<Expr> expressions_of(Value v) { return Digest(v->op, {}, v.type(), v.dims()).numbers; }
 
+size_t hash_of(Value v) { return Digest(v->op, {}, v.type(), v.dims()).hash(); }
+
 Value with_inputs(Value v, const Values& inputs) {
     if (const auto* op = v.as<View>())
         return view(inputs[0], v.dims(), op->at);

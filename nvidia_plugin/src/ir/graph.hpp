@@ -108,6 +108,8 @@ struct ControlFlow {
     };
     std::variant<Branch, Loop> kind;
     std::vector<std::shared_ptr<Graph>> bodies;
+    /// The operands that the host knows without asking the device.
+    std::optional<Expr> condition = {}, trips = {};
 };
 
 /// A stretch of the graph whose shapes are all known when it starts.
@@ -235,6 +237,9 @@ Value with_inputs(Value v, const Values& inputs);
 
 /// Every number in the node: its extents and those of its primitive.
 std::vector<Expr> expressions_of(Value v);
+
+/// Of its primitive, type and extents, and not of its inputs.
+size_t hash_of(Value v);
 
 /// The node under a view, or the node itself.
 inline Value base_of(Value v) { return v.as<View>() ? v.input(0) : v; }

@@ -81,8 +81,14 @@ Value unpacked(Value weights, const std::function<Value(Value)>& select) {
         return select(
             reshape(broadcast(unsqueeze(weights.input(k), {2}), grouped(dims, group)), dims));
     };
-    Value codes =
-        select(unpack_bits(map(Scalar::Unpack, {weights.input(Dequantize::Bytes)}), dims, packing));
+    const Value stored = map(Scalar::Unpack, {weights.input(Dequantize::Bytes)});
+    if (packing.is_real()) {
+        const Value numbers = convert(select(reshape(stored, dims)), element::f32);
+        return weights->inputs.size() > Dequantize::Scales
+                   ? numbers * convert(spread(Dequantize::Scales), element::f32)
+                   : numbers;
+    }
+    Value codes = select(unpack_bits(stored, dims, packing));
     if (weights->inputs.size() > Dequantize::Table)
         codes = look_up(weights.input(Dequantize::Table), codes);
     return map("(f32($0) - f32($1)) * f32($2)",

@@ -84,7 +84,7 @@ struct MatMul {
 };
 
 /// Integers that share bytes. The first element takes the lowest bits of a byte, except that single
-/// bits start at the highest.
+/// bits start at the highest. With 16 bits they are reals, f16 if signed and bf16 if not.
 struct Packing {
     int bits;
     bool is_signed;
@@ -93,12 +93,17 @@ struct Packing {
     bool operator==(const Packing& other) const { return fields() == other.fields(); }
     int per_byte() const { return 8 / bits; }
     Expr bytes(const Dims& dims) const { return ceil_div(count(dims), per_byte()); }
-    Type element_type() const { return is_signed ? element::i8 : element::u8; }
+    bool is_real() const { return bits == 16; }
+    Type element_type() const {
+        if (is_real())
+            return is_signed ? element::f16 : element::bf16;
+        return is_signed ? element::i8 : element::u8;
+    }
 };
 
 /// Weights that stay compressed: (code - zero point) * scale, where `group` neighbours in a row
 /// share the last two. Those are [row, group], with extent 1 where they repeat. With a table, a
-/// code stands for its f32 there.
+/// code stands for its f32 there. Reals have no zero points, and may have no scales.
 struct Dequantize {
     enum Operand { Bytes, Scales, ZeroPoints, Table };
     Packing packing;

@@ -46,6 +46,15 @@ Values with_slices_rejoined(const Values& parts, size_t axis) {
     return joined;
 }
 
+/// A sum of many extents as one atom. Otherwise each later part's coordinates would repeat them
+/// all.
+Expr sealed_if_long(const Expr& extent) {
+    constexpr size_t most_terms = 8;
+    return extent.terms().size() > most_terms
+               ? Expr(Atom{Atom::Broadcast, {extent}, {0, largest_extent}})
+               : extent;
+}
+
 } // namespace
 
 Value literal(Graph& graph, Type type, double x) {
@@ -232,6 +241,7 @@ Value concat(const Values& all_parts, size_t axis) {
                 dims[k] = v.dim(k);
         }
     }
+    dims[axis] = sealed_if_long(dims[axis]);
     parts = with_slices_rejoined(parts, axis);
     if (parts.size() == 1)
         return transpose(parts[0], inverse(order));

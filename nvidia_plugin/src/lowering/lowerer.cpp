@@ -197,6 +197,25 @@ std::vector<Expr> Lowerer::symbolic(Value v) {
     return entry->second;
 }
 
+std::optional<Expr> Lowerer::known_at_binding(Value v) {
+    const Coordinates first(v.rank());
+    if (const auto known = host.element(v, first))
+        return known;
+    // Each value of an input gets a binding of its own, and a body's inputs are on the device.
+    ValueSet seen;
+    for (Values pending{v}; !pending.empty();) {
+        const Value next = pending.back();
+        pending.pop_back();
+        if (const auto* input = next.as<Input>();
+            input &&
+            (input->segment != 0 || next.type().is_real() || input->position >= parameters))
+            return std::nullopt;
+        if (seen.insert(next).second)
+            pending = join(std::move(pending), next->inputs);
+    }
+    return host_with_inputs_.element(v, first);
+}
+
 Value Lowerer::inference_count() {
     std::vector<Terminal>& ports = graph->segments[0].inputs;
     if (!std::exchange(graph->counts_inferences, true))

@@ -39,14 +39,19 @@ public:
     /// The declared extents, with a new symbol for each dynamic one.
     Dims fresh_dims(const ov::PartialShape& shape);
     std::vector<Expr> symbolic(Value v);
+    /// The one element of `v`, if it follows from shapes and from small inputs of whole numbers.
+    std::optional<Expr> known_at_binding(Value v);
     Value inference_count();
 
     const std::shared_ptr<Graph> graph = std::make_shared<Graph>();
     HostValues host;
     /// Whether quotients in shape arithmetic round down.
     bool floors_shapes = false;
+    Answers answers;
     /// Null in a body.
     Variables* variables = nullptr;
+    /// How many of the first segment's inputs are the model's own. None in a body.
+    size_t parameters = 0;
     std::vector<Refusal> refusals;
     /// What had to be constant and was not, by the operation that needed it.
     std::vector<std::pair<const ov::Node*, Expr>> unknowns;

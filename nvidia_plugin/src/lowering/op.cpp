@@ -99,6 +99,8 @@ Axes Op::axes(size_t k, size_t rank) const {
 }
 
 int64_t Op::fixed(const Expr& extent) const {
+    if (const auto answer = lowerer.answers.find(extent); answer != lowerer.answers.end())
+        return answer->second;
     if (!extent.is_constant())
         throw NeedsValue{extent};
     return extent.constant_term();

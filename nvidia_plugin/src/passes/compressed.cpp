@@ -1,7 +1,6 @@
 #include "passes/compressed.hpp"
 
 #include "ir/arithmetic.hpp"
-#include "ir/storage.hpp"
 #include "ir/strided.hpp"
 
 namespace ov::nvidia_gpu {
@@ -26,6 +25,11 @@ bool is_everywhere(Value v, double x) {
     return v.as<Literal>() && v.as<Literal>()->bits == real_bits(x);
 }
 
+bool varies_from_one(Value v) {
+    return v.as<View>() || v.as<Piecewise>() ? any_of(v->inputs, varies_from_one)
+                                             : !is_everywhere(v, 1);
+}
+
 bool is_conversion(Value v) {
     return v.is_map(Scalar::Convert) || v.is_map(Scalar::Unpack) || v.is_map(Scalar::RoundToF16) ||
            v.is_map(Scalar::RoundToBf16);
@@ -46,7 +50,8 @@ std::optional<Affine> parse_arithmetic(Value v) {
     const Value other = convert(v.input(!swapped), element::f32);
     if (multiplies)
         form->scales = is_everywhere(form->scales, 1) ? other : form->scales * other;
-    else if (is_everywhere(form->scales, 1) && is_everywhere(form->zero_points, 0))
+    else if (!form->packing.is_real() && is_everywhere(form->scales, 1) &&
+             is_everywhere(form->zero_points, 0))
         form->zero_points = other;
     else
         return std::nullopt;
@@ -74,7 +79,8 @@ std::optional<Affine> parse_rearrangement(Value v) {
 
 std::optional<Affine> parse_look_up(Value v) {
     auto form = v.input(0).rank() == 1 ? parse(v.input(1)) : std::nullopt;
-    if (!form || form->table || form->packing.is_signed || !is_everywhere(form->zero_points, 0))
+    if (!form || form->table || form->packing.is_signed || form->packing.is_real() ||
+        !is_everywhere(form->zero_points, 0))
         return std::nullopt;
     form->table = v.input(0);
     return form;
@@ -85,16 +91,22 @@ std::optional<Affine> parse(Value v) {
         return parse_rearrangement(v);
     if (const auto packing = packing_of(v))
         return Affine{*packing, {}, v, everywhere(v, 0), everywhere(v, 1)};
+    if (v.as<Constant>() && v.type().is_real() && v.type().size() == 2)
+        return Affine{{16, v.type() == element::f16}, {}, v, everywhere(v, 0), everywhere(v, 1)};
     // In these types a code, or the difference from its zero point, could wrap.
     if (!v.type().is_signed() || v.type() == element::f64)
         return std::nullopt;
-    if (v.as<Store>() || is_conversion(v))
-        return parse(v.input(0));
+    if (v.as<Store>() || is_conversion(v)) {
+        const auto form = parse(v.input(0));
+        const bool rounds = form && form->packing.is_real() && v.type() != element::f32 &&
+                            v.type() != form->codes.type();
+        return rounds ? std::nullopt : form;
+    }
     return v.as<Gather>() ? parse_look_up(v) : parse_arithmetic(v);
 }
 
 bool depends_on(Value v, const Coordinates& at, int index) {
-    
+
     const auto* pieces = v.as<Piecewise>();
     if (const auto* op = v.as<View>())
         return depends_on(v.input(0), substitute(op->at, at), index);
@@ -108,11 +120,13 @@ bool depends_on(Value v, const Coordinates& at, int index) {
 
 bool varies_along(Value v, size_t axis) { return depends_on(v, indices(v.dims()), axis); }
 
-std::optional<std::pair<Affine, Compression>> analyse(Value weights) {
+std::optional<std::pair<Affine, Compression>> analyse(Value weights, const Precision& precision) {
     if (!weights->constant || !weights.type().is_real() || weights.rank() < 2 ||
         typical_count(weights.dims()) <= small_constant)
         return std::nullopt;
     const auto form = parse(weights);
+    if (form && form->packing.is_real() && precision.stored(weights.type()) != element::f32)
+        return std::nullopt;
     // Smaller groups would save nothing.
     constexpr int64_t smallest_group = 4;
     const int64_t row = weights.dim(-1).constant_term();
@@ -125,7 +139,7 @@ std::optional<std::pair<Affine, Compression>> analyse(Value weights) {
             continue;
         // Every group starts a byte, and starts at its lowest bit.
         Packing packing = form->packing;
-        while (packing.bits == 1 || group % packing.per_byte() != 0)
+        while (packing.bits == 1 || (packing.bits < 8 && group % packing.per_byte() != 0))
             packing.bits *= 2;
         return std::pair(*form, Compression{packing, form->table, group});
     }
@@ -162,13 +176,13 @@ Value one_for_each_group(Value v, int64_t group) {
 
 } // namespace
 
-std::optional<Compression> compression_of(Value weights) {
-    const auto found = analyse(weights);
+std::optional<Compression> compression_of(Value weights, const Precision& precision) {
+    const auto found = analyse(weights, precision);
     return found ? std::optional(found->second) : std::nullopt;
 }
 
-Value as_compressed(Value weights) {
-    const auto found = analyse(weights);
+Value as_compressed(Value weights, const Precision& precision) {
+    const auto found = analyse(weights, precision);
     if (!found)
         return {};
     const auto& [form, format] = *found;
@@ -176,6 +190,8 @@ Value as_compressed(Value weights) {
     const Value bytes = pack_bits(form.codes, format.packing);
     Values inputs{stored(bytes, bytes.type()), one_for_each_group(form.scales, format.group),
                   one_for_each_group(form.zero_points, format.group)};
+    if (format.packing.is_real())
+        inputs.resize(varies_from_one(form.scales) ? Dequantize::ZeroPoints : Dequantize::Scales);
     if (format.table)
         inputs.push_back(stored(look_up(format.table, iota(graph, {1 << format.packing.bits}, 0)),
                                 element::f32));

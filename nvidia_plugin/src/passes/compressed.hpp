@@ -1,7 +1,9 @@
-// Weights that a model holds as codes of at most 8 bits, with scales and zero points.
+// Weights that a model holds as codes of at most 8 bits, with scales and zero points, or in 16 bits
+// where it computes in f32.
 #pragma once
 
 #include "ir/bits.hpp"
+#include "ir/storage.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -20,9 +22,9 @@ struct Compression {
 
 /// Nothing unless the weights are a large constant of the form (number - zero point) * scale,
 /// however they are rearranged. Their last axis is a row.
-std::optional<Compression> compression_of(Value weights);
+std::optional<Compression> compression_of(Value weights, const Precision& precision);
 
 /// Such weights as a `Dequantize` of constants that are laid out when the model loads, or null.
-Value as_compressed(Value weights);
+Value as_compressed(Value weights, const Precision& precision);
 
 } // namespace ov::nvidia_gpu

@@ -6,12 +6,14 @@
 
 namespace ov::nvidia_gpu {
 
-void keep_compressed(Graph& graph) {
+void keep_compressed(Graph& graph, const Precision& precision) {
     graph.rewrite([&](Value old, const Values& inputs) -> Value {
         const bool may_read_weights = (old.as<Gather>() || old.as<MatMul>()) && !old->constant;
         const Value weights =
-            may_read_weights ? as_compressed(inputs[old.as<MatMul>() ? 1 : 0]) : Value();
-        if (!weights)
+            may_read_weights ? as_compressed(inputs[old.as<MatMul>() ? 1 : 0], precision) : Value();
+        // What makes a product a lookup shows only in its plain weights.
+        if (!weights ||
+            (old.as<MatMul>() && weights.as<Dequantize>()->packing.is_real() && is_lookup(old)))
             return {};
         if (old.as<MatMul>())
             return with_inputs(old, {inputs[0], weights});

@@ -52,11 +52,11 @@ void merge_sibling_matmuls(Graph& graph, const Precision& precision) {
         if (!product)
             return {};
         // Weights that are compressed in different ways could only be joined unpacked.
-        const auto compression = compression_of(product.input(1));
+        const auto compression = compression_of(product.input(1), precision);
         std::vector<Sibling> family;
         Expr start = 0;
         for (const Sibling& sibling : by_data[product.input(0)])
-            if (compression_of(sibling.product.input(1)) == compression) {
+            if (compression_of(sibling.product.input(1), precision) == compression) {
                 family.push_back(sibling);
                 start = start + (sibling.product->id < product->id ? sibling.product.dim(-1) : 0);
             }

@@ -27,14 +27,12 @@ void recognise_gelu(Graph& graph);
 /// Turns matmuls of one input with several weights, such as Q, K and V, into slices of one.
 void merge_sibling_matmuls(Graph& graph, const Precision& precision);
 /// Makes matmuls read compressed weights as they are, and gathers unpack only what they read.
-void keep_compressed(Graph& graph);
+void keep_compressed(Graph& graph, const Precision& precision);
 /// Makes a `Fusion` of each product and the maps after it that a library can take. Further maps
 /// that our own kernel could take end in a `Store`, so that they are a step.
 void fuse_epilogues(Graph& graph, const Precision& precision);
 /// Fills up the odd widths of large products with zeros.
 void pad_for_libraries(Graph& graph, const Precision& precision);
-/// Turns a reduction of many terms to few results into two.
-void split_reductions(Graph& graph);
 /// Marks what must stay in f32.
 void keep_precise(Graph& graph, const Precision& precision);
 /// Has a model in 16 bits compare numbers of 16 bits, though kernels compute in f32.
@@ -54,9 +52,8 @@ inline void optimise(Graph& graph, const Precision& precision) {
     recognise_gelu(graph);
     merge_sibling_matmuls(graph, precision);
     scale_activations(graph, precision);
-    keep_compressed(graph);
+    keep_compressed(graph, precision);
     pad_for_libraries(graph, precision);
-    split_reductions(graph);
     keep_precise(graph, precision);
     round_compared_values(graph, precision);
     fuse_epilogues(graph, precision);

@@ -33,11 +33,12 @@ std::vector<ov::ProfilingInfo> CompiledModel::infer(Call& call) const {
         const Timing& timing = call.profile[step.position];
         const double microseconds = timing.milliseconds * 1e3;
         double& mean = mean_microseconds_[step.position];
-        mean += (microseconds - mean) / ++profiled_runs_[step.position];
+        if (step.launch == 0)
+            mean += (microseconds - mean) / ++profiled_runs_[step.position];
         ov::ProfilingInfo& info = profile.emplace_back();
         info.status =
             timing.ran ? ov::ProfilingInfo::Status::EXECUTED : ov::ProfilingInfo::Status::NOT_RUN;
-        info.real_time = std::chrono::microseconds(std::lround(microseconds));
+        info.real_time = std::chrono::microseconds(std::lround(microseconds / step.launches));
         info.node_name = step.name;
         info.exec_type = timing.implementation;
         info.node_type = step.layer_type;

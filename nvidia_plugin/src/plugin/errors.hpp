@@ -1,5 +1,7 @@
 #pragma once
 
+#include <openvino/runtime/exception.hpp>
+
 #include "cuda/process.hpp"
 #include "support/errors.hpp"
 
@@ -11,6 +13,8 @@ template <class Body> decltype(auto) guarded(const char* activity, const Body& b
     try {
         cuda::check_process();
         return body();
+    } catch (const ov::Cancelled&) {
+        throw;
     } catch (const std::exception& error) {
         const std::string reason = reason_of(error), verdict = cuda::process_failure();
         OPENVINO_THROW(activity, " failed on NVIDIA: ", reason,

@@ -54,7 +54,7 @@ InferRequest::InferRequest(std::shared_ptr<const ov::ICompiledModel> model)
       states_(ours(model_).new_states()) {}
 
 void InferRequest::infer() {
-    // A request may have waited in the queue. Once its work is on the GPU, it runs to the end.
+    // A request may have waited in the queue. Once it has started, only a loop asks again.
     wrapper->check_cancelled_state();
     guarded("Inference", [&] {
         // OpenVINO has called `check_tensors` by now.
@@ -77,6 +77,7 @@ Call InferRequest::prepare_call() {
     };
     Call call;
     call.states = states_.get();
+    call.check_cancelled = [this] { wrapper->check_cancelled_state(); };
     for (const ov::Tensor& tensor : inputs_)
         if (const RemoteTensor* remote = on_device(tensor))
             call.inputs.emplace_back(
@@ -85,10 +86,12 @@ Call InferRequest::prepare_call() {
             call.inputs.emplace_back(tensor);
     for (const ov::Tensor& tensor : outputs_)
         if (RemoteTensor* remote = on_device(tensor))
-            call.outputs.emplace_back(DeviceOutput([remote](const ov::Shape& shape) {
-                remote->set_shape(shape);
-                return remote->address();
-            }));
+            call.outputs.emplace_back(
+                DeviceOutput{{remote->get_shape(), remote->address(), remote->get_byte_size()},
+                             [remote](const ov::Shape& shape) {
+                                 remote->set_shape(shape);
+                                 return remote->address();
+                             }});
         else
             call.outputs.emplace_back(tensor);
     call.order = [user_streams](CUstream stream) {

@@ -82,10 +82,14 @@ std::vector<StepDescription> describe_steps(const Program& program,
             name = layers[*anchor->origins.begin()].name;
         else if (step.layer_type == "Reorder")
             name += "/reorder";
-        step.name = name;
-        for (int copy = 2; !taken.insert(step.name).second; ++copy)
-            step.name = name + "/" + std::to_string(copy);
-        steps.push_back(std::move(step));
+        const auto grid = task.candidates.empty() ? std::nullopt : task.candidates[0]->grid();
+        step.launches = grid ? grid->launches.constant().value_or(1) : 1;
+        for (; step.launch < step.launches; ++step.launch) {
+            step.name = name;
+            for (int copy = 2; !taken.insert(step.name).second; ++copy)
+                step.name = name + "/" + std::to_string(copy);
+            steps.push_back(step);
+        }
     }
     return steps;
 }
@@ -114,6 +118,8 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
             for (Value source : writers_of(input))
                 if (const auto port = ports.find(source); port != ports.end())
                     sources.push_back(port->second);
+        if (steps[k].launch != 0)
+            sources.push_back(nodes.back()->output(0));
         Values outputs = step.outputs();
         if (const auto* end = step.root.as<HostSync>()) {
             outputs.clear();
@@ -129,9 +135,9 @@ std::shared_ptr<ov::Model> runtime_model(const Program& program,
         }
         nodes.push_back(node);
         annotate(*node, steps[k], order++,
-                 microseconds.empty()
-                     ? untimed
-                     : std::to_string(std::lround(microseconds[steps[k].position])));
+                 microseconds.empty() ? untimed
+                                      : std::to_string(std::lround(microseconds[steps[k].position] /
+                                                                   steps[k].launches)));
     }
     ov::ResultVector results;
     const auto add_result = [&](const ov::Output<ov::Node>& port) {

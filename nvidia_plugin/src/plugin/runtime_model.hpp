@@ -17,6 +17,8 @@ struct StepDescription {
     /// Its task, and the position of that among those of all segments.
     const Task* task = nullptr;
     size_t position = 0;
+    /// A reduction whose rows are split over blocks is listed for each of its launches.
+    int64_t launch = 0, launches = 1;
 };
 
 /// Those that do not stand aside: by position, or else in the latest binding.

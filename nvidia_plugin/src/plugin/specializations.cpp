@@ -1,5 +1,9 @@
 #include "plugin/specializations.hpp"
 
+#include <openvino/core/graph_util.hpp>
+#include <openvino/op/constant.hpp>
+#include <openvino/op/util/multi_subgraph_base.hpp>
+
 #include "backends/race.hpp"
 #include "plugin/compile.hpp"
 
@@ -21,12 +25,12 @@ std::shared_ptr<Choices> choices_for(const SavedModel& source, const cuda::Devic
 std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const SavedModel& source,
                                     const Config& config,
                                     const std::shared_ptr<const cuda::Device>& device,
-                                    const std::shared_ptr<Choices>& choices) {
+                                    const std::shared_ptr<Choices>& choices, WeightIndex& weights) {
     const auto program = cuda::owned_on(device, assemble(graph, config, *device, choices));
     for (const Binary& binary : source.binaries)
         program->kernels->offer(binary);
     const cuda::ContextScope scope(*device);
-    program->load();
+    program->load(weights);
     race(*program,
          {config.kernels != Config::Kernels::Auto, uses_graphs(config), config.dependent_launch,
           config.cache_folder.empty() ? user_cache_folder()
@@ -41,9 +45,14 @@ std::shared_ptr<const Program> load(const std::shared_ptr<Graph>& graph, const S
     return program;
 }
 
-std::string variant_key(const std::map<size_t, FixedInput>& inputs, bool wide) {
+std::string variant_key(const std::map<size_t, FixedInput>& inputs, const Answers& answers,
+                        bool wide) {
     std::string key = wide ? "f32" : "";
+    for (const auto& answer : answers)
+        key += answer.second ? 'y' : 'n';
     for (const auto& [position, input] : inputs) {
+        if (input.fixed == Fixed::Answer)
+            continue;
         const ov::Shape& shape = input.tensor.get_shape();
         key += input.fixed == Fixed::Rank ? std::to_string(shape.size()) + "," : shape.to_string();
         if (input.fixed == Fixed::Values) {
@@ -53,6 +62,23 @@ std::string variant_key(const std::map<size_t, FixedInput>& inputs, bool wide) {
         }
     }
     return key;
+}
+
+/// Weights may be mapped from a file, which could change before a later compilation reads them.
+void detach_from_files(ov::Model& model) {
+    for (const auto& node : model.get_ops()) {
+        if (const auto holder = ov::as_type_ptr<ov::op::util::MultiSubGraphOp>(node))
+            for (const auto& body : holder->get_functions())
+                detach_from_files(*body);
+        const auto constant = ov::as_type_ptr<ov::op::v0::Constant>(node);
+        if (!constant || constant->get_byte_size() == 0)
+            continue;
+        const auto copy = std::make_shared<ov::op::v0::Constant>(
+            constant->get_element_type(), constant->get_shape(), constant->get_data_ptr());
+        copy->set_friendly_name(constant->get_friendly_name());
+        copy->get_rt_info() = constant->get_rt_info();
+        ov::replace_node(constant, copy);
+    }
 }
 
 bool holds_nan(const Argument& input) {
@@ -68,8 +94,9 @@ bool holds_nan(const Argument& input) {
 
 Executable::Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source,
                        const Config& config, const std::shared_ptr<const cuda::Device>& device,
-                       const std::shared_ptr<Choices>& choices, HostPool& pool)
-    : program(load(graph, source, config, device, choices)),
+                       const std::shared_ptr<Choices>& choices, HostPool& pool,
+                       WeightIndex& weights)
+    : program(load(graph, source, config, device, choices, weights)),
       streams(device, program, {uses_graphs(config), config.profiling, &pool}, config.streams()) {}
 
 Specializations::Specializations(SavedModel source, std::shared_ptr<const cuda::Device> device)
@@ -85,10 +112,14 @@ Specializations::Specializations(SavedModel source, std::shared_ptr<const cuda::
     cuda::check_architecture(device_->name, device_->architecture);
     const Lowered lowered = lower(*source_.model);
     check_refusals(*source_.model, lowered.refusals);
-    needs_ = lowered.needs;
-    if (!needs_.empty())
+    learn(lowered);
+    if (!needs_.empty()) {
+        const std::shared_ptr<ov::Model> copy = source_.model->clone();
+        detach_from_files(*copy);
+        source_.model = copy;
         return;
-    latest_ = compile(lowered, {}, false);
+    }
+    latest_ = compile(lowered, {}, {}, false);
     source_.binaries.clear();
     latest_->streams.use([](StreamContext& stream) { stream.warm_up(); });
 }
@@ -133,17 +164,17 @@ void Specializations::widen() {
 
 std::shared_ptr<Executable> Specializations::compile(const Lowered& lowered,
                                                      const std::map<size_t, FixedInput>& fixed,
-                                                     bool wide) {
+                                                     const Answers& answers, bool wide) {
     Config config = source_.config;
     config.precision = wide ? element::f32 : config.precision;
     try {
-        return variants_.insert(
-            variant_key(fixed, wide),
-            std::make_shared<Executable>(lowered.graph, source_, config, device_, choices_, pool_));
+        return variants_.insert(variant_key(fixed, answers, wide),
+                                std::make_shared<Executable>(lowered.graph, source_, config,
+                                                             device_, choices_, pool_, weights_));
     } catch (const Overflow&) {
         // In the weights.
         widen();
-        return compile(lower(*source_.model, fixed), fixed, true);
+        return compile(lower(*source_.model, fixed, answers), fixed, answers, true);
     }
 }
 
@@ -156,21 +187,34 @@ std::shared_ptr<Executable> Specializations::for_inputs(const std::vector<Argume
         std::map<size_t, FixedInput> fixed;
         for (const auto& [position, what] : needs_) {
             const auto* tensor = std::get_if<ov::Tensor>(&inputs[position]);
-            if (!tensor)
+            if (!tensor && what != Fixed::Answer)
                 OPENVINO_THROW("Input ", position,
                                " decides the structure of the computation, so "
                                "it must be in host memory.");
-            fixed[position] = {what, *tensor};
+            fixed[position] = {what, tensor ? *tensor : ov::Tensor()};
         }
-        if (const auto* known = variants_.find(variant_key(fixed, wide)))
+        Answers answers;
+        for (const Expr& question : questions_)
+            answers[question] = Evaluator(extents_of(*asking_, inputs))(question);
+        if (const auto* known = variants_.find(variant_key(fixed, answers, wide)))
             return latest_ = *known;
-        const Lowered lowered = lower(*source_.model, fixed);
+        const Lowered lowered = lower(*source_.model, fixed, answers);
         check_refusals(*source_.model, lowered.refusals);
         if (lowered.needs.empty())
-            return latest_ = compile(lowered, fixed, wide);
-        for (const auto& [position, what] : lowered.needs)
-            needs_[position] = what;
-        variants_.clear();
+            return latest_ = compile(lowered, fixed, answers, wide);
+        learn(lowered);
+    }
+}
+
+void Specializations::learn(const Lowered& lowered) {
+    variants_.clear();
+    questions_ = join(questions_, lowered.questions);
+    asking_ = questions_.empty() ? nullptr : lowered.graph;
+    for (const auto& [position, what] : lowered.needs) {
+        // Fixing more of an input gives the extents other symbols.
+        if (what > std::max(needs_[position], Fixed::Answer))
+            questions_.clear();
+        needs_[position] = std::max(needs_[position], what);
     }
 }
 

@@ -12,7 +12,7 @@ namespace ov::nvidia_gpu {
 struct Executable {
     Executable(const std::shared_ptr<Graph>& graph, const SavedModel& source, const Config& config,
                const std::shared_ptr<const cuda::Device>& device,
-               const std::shared_ptr<Choices>& choices, HostPool& pool);
+               const std::shared_ptr<Choices>& choices, HostPool& pool, WeightIndex& weights);
 
     const std::shared_ptr<const Program> program;
     StreamPool streams;
@@ -37,7 +37,10 @@ public:
 private:
     std::shared_ptr<Executable> for_inputs(const std::vector<Argument>& inputs, bool wide);
     std::shared_ptr<Executable> compile(const Lowered& lowered,
-                                        const std::map<size_t, FixedInput>& fixed, bool wide);
+                                        const std::map<size_t, FixedInput>& fixed,
+                                        const Answers& answers, bool wide);
+    /// Notes what a graph that could not be finished needs to know.
+    void learn(const Lowered& lowered);
     /// Drops the programs in f16, whose memory the one in f32 may need.
     void widen();
 
@@ -51,6 +54,11 @@ private:
     mutable std::recursive_mutex mutex_;
     bool is_wide_ = false;
     std::map<size_t, Fixed> needs_;
+    /// The conditions that decide the structure, over the extents of this unfinished graph's
+    /// inputs.
+    std::vector<Expr> questions_;
+    std::shared_ptr<const Graph> asking_;
+    WeightIndex weights_;
     LruCache<std::string, std::shared_ptr<Executable>> variants_{8};
     std::shared_ptr<Executable> latest_;
     /// Last, since other threads reach the members above through it.

@@ -43,6 +43,13 @@ struct Binder {
     ValueSet replaced = {};
 };
 
+/// A kernel's launches, for any shape.
+struct Grid {
+    Expr blocks;
+    int threads;
+    Expr launches = 1;
+};
+
 class Candidate {
 public:
     explicit Candidate(std::string name) : name(std::move(name)) {}
@@ -53,6 +60,8 @@ public:
     virtual std::optional<Work> bind(Binder& binder) const = 0;
     /// Whether a kernel that checks the range of f16 writes its result.
     virtual bool reports_overflow() const { return false; }
+    /// Nothing for a library.
+    virtual std::optional<Grid> grid() const { return std::nullopt; }
 
     /// What does the work, as `primitiveType` reports it.
     std::string name;

@@ -10,6 +10,19 @@ Source source_on_host(size_t bytes) {
     return bytes < large_tensor_bytes ? Source::SmallOnHost : Source::LargeOnHost;
 }
 
+Source source_of(const Argument& argument) {
+    if (const auto* tensor = std::get_if<ov::Tensor>(&argument))
+        return source_on_host(tensor->get_byte_size());
+    const DeviceTensor& tensor = std::get<DeviceTensor>(argument);
+    return tensor.stays && tensor.address % tensor_alignment == 0 ? Source::InPlace
+                                                                  : Source::Device;
+}
+
+/// Enough for the lengths of real texts, within a bound on the nodes of all the graphs.
+size_t most_bindings(const SegmentPlan& segment) {
+    return std::clamp<size_t>((128 << 10) / (segment.tasks.size() + 1), 64, 1024);
+}
+
 struct InputPlaces : Placement {
     /// Where the small inputs end, and where all from the host do.
     size_t small_bytes, host_bytes;
@@ -36,10 +49,13 @@ InputPlaces place_inputs(const std::vector<size_t>& sizes, const std::vector<Sou
 
 } // namespace
 
+Execution::SegmentState::SegmentState(const SegmentPlan& plan) : bindings(most_bindings(plan)) {}
+
 Execution::Execution(const Program& program, Stream& stream, const RunOptions& options)
-    : program_(program), stream_(stream), options_(options), states_(program.segments.size()) {
-    for (size_t k = 0; k < states_.size(); ++k) {
+    : program_(program), stream_(stream), options_(options) {
+    for (size_t k = 0; k < program.segments.size(); ++k) {
         const SegmentPlan& segment = program.segments[k];
+        states_.emplace_back(segment);
         while (options.profile && states_[k].events.size() <= segment.tasks.size())
             states_[k].events.push_back(cuda::make_event());
         if (const auto& flow = program.graph->segments[k].flow)
@@ -50,8 +66,7 @@ Execution::Execution(const Program& program, Stream& stream, const RunOptions& o
 
 Execution::~Execution() = default;
 
-const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
-                                           const std::vector<bool>& to_host,
+const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments, Targets targets,
                                            const CacheView& caches) {
     if (program_.graph->counts_inferences) {
         ov::Tensor count(element::u64, {});
@@ -61,29 +76,60 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
         arguments.emplace_back(count);
     }
     is_warming_up_ = false;
-    symbols_.assign(program_.graph->symbol_count, 0);
-    key_.assign(caches.addresses.begin(), caches.addresses.end());
     caches_ = caches;
-    if (!caches.addresses.empty()) {
-        set_symbol(program_.graph->caches.past, caches.past);
-        set_symbol(program_.graph->caches.capacity, caches.capacity);
+    targets.resize(program_.segments.back().results.size());
+    if (states_.size() == 1 || program_.graph->is_body)
+        return run_segments(std::move(arguments), targets);
+
+    // Where the host has read nothing, the next inference of these shapes takes the same course.
+    constexpr size_t most_unrolled_turns = 1024;
+    const auto before = stream_.history;
+    const std::vector<Outcome>& results = run_segments(arguments, targets);
+    if (stream_.history.waits == before.waits &&
+        stream_.history.turns - before.turns <= most_unrolled_turns)
+        capture_if_due(first_->whole, first_->runs, [&] {
+            const auto end = [](Stream* stream) { stream->is_capturing_whole = false; };
+            const std::unique_ptr<Stream, decltype(end)> scope(&stream_, end);
+            stream_.is_capturing_whole = true;
+            first_->results_of_whole = run_segments(arguments, targets);
+            first_->drops_before_whole = stream_.history.drops;
+        });
+    return results;
+}
+
+const std::vector<Outcome>& Execution::run_segments(std::vector<Argument> arguments,
+                                                    const Targets& targets) {
+    symbols_.assign(program_.graph->symbol_count, 0);
+    key_.assign(caches_.addresses.begin(), caches_.addresses.end());
+    if (!caches_.addresses.empty()) {
+        set_symbol(program_.graph->caches.past, caches_.past);
+        set_symbol(program_.graph->caches.capacity, caches_.capacity);
     }
+    add_to_key({{}, {}, targets});
     const Addresses none, *earlier = &none;
     for (size_t k = 0;; ++k) {
         const bool last = k + 1 == states_.size();
-        Sides sides{{}, last ? to_host : std::vector<bool>()};
-        for (const Argument& argument : arguments) {
-            const auto* tensor = std::get_if<ov::Tensor>(&argument);
-            sides.sources.push_back(tensor ? source_on_host(tensor->get_byte_size())
-                                           : Source::Device);
-        }
-        sides.to_host.resize(program_.segments[k].results.size());
+        Sides sides{each(arguments, source_of), std::vector<CUdeviceptr>(arguments.size()), {}};
+        for (size_t j = 0; j < arguments.size(); ++j)
+            if (sides.sources[j] == Source::InPlace)
+                sides.addresses[j] = std::get<DeviceTensor>(arguments[j]).address;
         read_symbols(k, arguments);
-        key_ = join(std::move(key_), key_of(sides));
+        add_to_key(sides);
+        sides.targets = last ? targets : Targets(program_.segments[k].results.size());
         Binding* binding;
         do {
             binding = &binding_for(k, sides, *earlier);
-            pass_in(k, *binding, arguments);
+            if (k == 0)
+                first_ = binding;
+            // The caller's tensors are copied outside the graph.
+            if (k != 0 || program_.graph->is_body || !stream_.is_capturing_whole)
+                pass_in(k, *binding, arguments);
+            if (binding->drops_before_whole != stream_.history.drops)
+                binding->whole.graph = nullptr;
+            if (binding->whole.graph) {
+                CUDA_CALL(cuGraphLaunch, binding->whole.graph.get(), stream_.get());
+                return binding->results_of_whole;
+            }
             capture_if_due(k, *binding);
         } while (!launch(k, *binding));
         if (last)
@@ -93,7 +139,7 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments,
         std::vector<DeviceTensor> tensors(binding->results.begin(), binding->results.end());
         if (const auto& control = states_[k].control)
             program_.explain_failure(program_.segments[k].tasks.back().step,
-                                     [&] { tensors = control->run(tensors); });
+                                     [&] { tensors = control->run(tensors, Evaluator(symbols_)); });
         arguments.assign(tensors.begin(), tensors.end());
         // The segment's last task is its `HostSync`, whose time includes the control flow.
         if (options_.profile)
@@ -105,8 +151,12 @@ void Execution::warm_up() {
     const SegmentPlan& segment = program_.segments[0];
     Evaluator none;
     const std::vector<size_t> sizes = byte_sizes(segment.inputs, none);
-    const Sides sides{each(sizes, source_on_host), std::vector(segment.results.size(), true)};
-    key_ = key_of(sides);
+    Sides sides{each(sizes, source_on_host), std::vector<CUdeviceptr>(sizes.size()), {}};
+    const Targets targets(segment.results.size(), {true});
+    key_.clear();
+    add_to_key({{}, {}, targets});
+    add_to_key(sides);
+    sides.targets = targets;
     Binding* binding;
     do {
         is_warming_up_ = true;
@@ -120,11 +170,14 @@ void Execution::warm_up() {
     capture_if_due(0, *binding);
 }
 
-std::vector<int64_t> Execution::key_of(const Sides& sides) const {
-    std::vector<int64_t> key(sides.to_host.begin(), sides.to_host.end());
-    for (const Source source : sides.sources)
-        key.push_back(int64_t(source));
-    return key;
+void Execution::add_to_key(const Sides& sides) {
+    for (const auto& [is_on_host, place] : sides.targets) {
+        key_.push_back(place ? place->address : is_on_host);
+        if (place)
+            key_.insert(key_.end(), place->shape.begin(), place->shape.end());
+    }
+    for (size_t k = 0; k < sides.sources.size(); ++k)
+        key_.insert(key_.end(), {int64_t(sides.sources[k]), int64_t(sides.addresses[k])});
 }
 
 void Execution::set_symbol(const Expr& symbol, int64_t value) {
@@ -154,7 +207,16 @@ Execution::Binding& Execution::binding_for(size_t segment, const Sides& sides,
     auto& bindings = states_[segment].bindings;
     Binding* known = bindings.find(key_);
     const bool is_new = !known || known->is_stale || !has_room(known->room);
-    Binding& binding = is_new ? bindings.insert(key_, bind(segment, sides, earlier)) : *known;
+    if (is_new) {
+        Binding fresh = bind(segment, sides, earlier);
+        // With more shapes than are kept, only those that come often repay a capture.
+        if (bindings.is_full())
+            fresh.own.capture_at = fresh.whole.capture_at = 8;
+        stream_.history.drops += known || bindings.is_full();
+        known = &bindings.insert(key_, std::move(fresh));
+        count_graphs();
+    }
+    Binding& binding = *known;
     if (is_new || &binding != states_[segment].latest)
         publish(segment, binding);
     return binding;
@@ -196,13 +258,14 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
 
     const InputPlaces inputs = place_inputs(byte_sizes(plan.inputs, evaluate), sides.sources,
                                             program_.scalars.table().size() * sizeof(int64_t));
+    const Addresses outside = placed_by_caller(segment, sides, evaluate);
     BoundTasks tasks =
-        program_.bind(plan, {evaluate, stream_, {}, is_warming_up_ && program_.times});
+        program_.bind(plan, {evaluate, stream_, {}, is_warming_up_ && program_.times}, outside);
     const Placement& tensors = tasks.tensors;
     const std::vector<size_t> result_sizes = byte_sizes(plan.results, evaluate);
     std::vector<size_t> staged_sizes{inputs.host_bytes};
     for (size_t k = 0; k < result_sizes.size(); ++k)
-        staged_sizes.push_back(sides.to_host[k] ? result_sizes[k] : 0);
+        staged_sizes.push_back(sides.targets[k].is_on_host ? result_sizes[k] : 0);
     const Placement staged = place_in_sequence(staged_sizes);
 
     // Memory may move and old bindings may go, and a loop's last iteration may still need them.
@@ -210,6 +273,7 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
     if (state.arena.lacks(inputs.bytes + tensors.bytes) || state.staging.lacks(staged.bytes)) {
         for (size_t k = segment; k < states_.size(); ++k)
             states_[k].bindings.clear();
+        ++stream_.history.drops;
         state.arena.reserve(inputs.bytes + tensors.bytes);
         state.staging.reserve(staged.bytes);
     }
@@ -224,6 +288,8 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
     for (size_t k = 0; k < plan.tensors.size(); ++k)
         addresses[plan.tensors[k].value] =
             state.arena.address() + inputs.bytes + tensors.offsets[k];
+    for (const auto& [v, place] : outside)
+        addresses[v] = place;
     const auto address = [&](Value v) {
         if (v.as<KvCache>() || v.as<Append>())
             return caches_.addresses.at(v.as<KvCache>() ? v.as<KvCache>()->slot
@@ -237,10 +303,33 @@ Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Add
         const std::vector<int64_t> shape =
             evaluate(graph.segments[segment].end ? result.dims() : graph.outputs[k].dims);
         binding.results.push_back(
-            {{ov::Shape(shape.begin(), shape.end()), address(base_of(result)), result_sizes[k]},
-             sides.to_host[k] ? state.staging.data() + staged.offsets[k + 1] : nullptr});
+            {{ov::Shape(shape.begin(), shape.end()), address(base_of(result)), result_sizes[k],
+              true},
+             sides.targets[k].is_on_host ? state.staging.data() + staged.offsets[k + 1] : nullptr});
     }
     return binding;
+}
+
+Execution::Addresses Execution::placed_by_caller(size_t segment, const Sides& sides,
+                                                 Evaluator& evaluate) const {
+    const SegmentPlan& plan = program_.segments[segment];
+    Addresses places;
+    for (size_t k = 0; k < plan.inputs.size(); ++k)
+        if (sides.sources[k] == Source::InPlace)
+            places[plan.inputs[k].value] = sides.addresses[k];
+    for (size_t k = 0; k < plan.results.size(); ++k) {
+        const std::optional<DeviceTensor>& place = sides.targets[k].place;
+        const Value result = base_of(plan.results[k].value);
+        const auto is_whole = [&](const Allocation& tensor) {
+            return tensor.value == result &&
+                   byte_size(result.dims(), tensor.type, evaluate) == place->bytes;
+        };
+        if (place && any_of(plan.tensors, is_whole) &&
+            evaluate(program_.graph->outputs[k].dims) ==
+                std::vector<int64_t>(place->shape.begin(), place->shape.end()))
+            places.emplace(result, place->address);
+    }
+    return places;
 }
 
 void Execution::pass_in(size_t segment, const Binding& binding,
@@ -256,6 +345,8 @@ void Execution::pass_in(size_t segment, const Binding& binding,
     for (size_t k = 0; k < arguments.size(); ++k) {
         const size_t offset = binding.input_offsets[k];
         const auto* tensor = std::get_if<ov::Tensor>(&arguments[k]);
+        if (source_of(arguments[k]) == Source::InPlace)
+            continue;
         if (!tensor)
             copy_on_device(state.arena.address() + offset, std::get<DeviceTensor>(arguments[k]),
                            stream_);
@@ -284,23 +375,31 @@ void Execution::send(const ov::Tensor& tensor, char* staging, CUdeviceptr to) {
     }
 }
 
-void Execution::capture_if_due(size_t segment, Binding& binding) {
-    if (!options_.use_graphs || binding.graph || binding.runs < binding.capture_at)
+void Execution::capture_if_due(Replay& replay, size_t runs, const std::function<void()>& enqueue) {
+    if (!options_.use_graphs || replay.graph || runs < replay.capture_at)
         return;
-    cuda::Capture capture = cuda::capture(stream_.get(), [&] { enqueue(segment, binding, true); });
-    binding.graph = std::move(capture.graph);
-    if (binding.graph)
+    cuda::Capture capture = cuda::capture(stream_.get(), enqueue);
+    replay.graph = std::move(capture.graph);
+    count_graphs();
+    if (replay.graph)
         return;
     // Backs off, in case every capture fails.
-    binding.capture_at = 2 * binding.runs;
+    replay.capture_at = 2 * runs;
     program_.log->warn_once(
         "An inference runs without a CUDA Graph, which is slower. Its capture failed: " +
         capture.failure + ".");
 }
 
+void Execution::capture_if_due(size_t segment, Binding& binding) {
+    if (!stream_.is_capturing_whole)
+        capture_if_due(binding.own, binding.runs, [&] { enqueue(segment, binding, true); });
+}
+
 bool Execution::launch(size_t segment, Binding& binding) {
-    if (binding.graph)
-        CUDA_CALL(cuGraphLaunch, binding.graph.get(), stream_.get());
+    if (stream_.is_capturing_whole)
+        return enqueue(segment, binding, true);
+    if (binding.own.graph)
+        CUDA_CALL(cuGraphLaunch, binding.own.graph.get(), stream_.get());
     else
         binding.is_stale = !enqueue(segment, binding, false);
     ++binding.runs;
@@ -347,12 +446,18 @@ std::vector<Timing> Execution::profile() const {
     return timings;
 }
 
+void Execution::count_graphs() {
+    graph_count_ = 0;
+    for (const SegmentState& state : states_)
+        state.bindings.for_each([&](const Binding& binding) {
+            graph_count_ += bool(binding.own.graph) + bool(binding.whole.graph);
+        });
+}
+
 size_t Execution::graph_count() const {
-    size_t total = 0;
-    for (const SegmentState& state : states_) {
-        state.bindings.for_each([&](const Binding& binding) { total += bool(binding.graph); });
+    size_t total = graph_count_;
+    for (const SegmentState& state : states_)
         total += state.control ? state.control->graph_count() : 0;
-    }
     return total;
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/program.hpp"
 
+#include <openvino/runtime/exception.hpp>
+
 #include "runtime/state/cache_memory.hpp"
 #include "support/errors.hpp"
 
@@ -41,11 +43,10 @@ void Program::arrange(std::vector<Task> tasks) {
     for (Value v : graph->live())
         if (const auto* block = v.as<ConcatBuffer>())
             concat_buffers_[block->slot] = v;
-    std::vector<Task> constant;
     std::vector<std::vector<Task>> by_segment(1);
     for (Task& task : tasks) {
         const Value root = task.step.root;
-        (root->constant ? constant : by_segment.back()).push_back(std::move(task));
+        (root->constant ? constant_tasks_ : by_segment.back()).push_back(std::move(task));
         if (root.as<HostSync>())
             by_segment.emplace_back();
     }
@@ -73,44 +74,69 @@ void Program::arrange(std::vector<Task> tasks) {
             weights.push_back(allocation(v));
             weight_addresses[v] = 0;
         }
-    loading_ = sequence(std::move(constant), {});
 }
 
-void Program::load() {
+void Program::load(WeightIndex& index) {
     kernels->build();
     if (!kernels->prebuilt_failure.empty())
         log->warn_once("The prebuilt kernels are compiled again, because " +
                        kernels->prebuilt_failure + ".");
+    const ValueMap<size_t> recipes = recipes_of(*graph, storage);
+    std::vector<Allocation> missing;
+    ValueSet present;
+    index.forget_freed();
+    for (const Allocation& weight : weights)
+        if (const auto known = index.find(recipes.at(weight.value))) {
+            weight_blocks_.insert(known->block);
+            weight_addresses[weight.value] = known->address;
+            present.insert(weight.value);
+        } else {
+            missing.push_back(weight);
+        }
     Evaluator evaluate;
-    const Placement weight_places = place_in_sequence(byte_sizes(weights, evaluate));
-    weight_memory_.reserve(weight_places.bytes);
-    for (size_t k = 0; k < weights.size(); ++k)
-        weight_addresses[weights[k].value] = weight_memory_.address() + weight_places.offsets[k];
+    const Placement places = place_in_sequence(byte_sizes(missing, evaluate));
+    const auto block = std::make_shared<WeightBlock>();
+    block->memory.reserve(places.bytes);
+    block->sources = std::exchange(graph->host_data, {});
+    weight_blocks_.insert(block);
+    for (size_t k = 0; k < missing.size(); ++k)
+        weight_addresses[missing[k].value] = block->memory.address() + places.offsets[k];
 
     Stream stream;
-    prepare(loading_, stream);
+    compute_weights(each(missing, [](const Allocation& one) { return one.value; }), present,
+                    stream);
+    for (const Allocation& weight : missing)
+        index.add(recipes.at(weight.value), {block, weight_addresses[weight.value]});
+    for (SegmentPlan& segment : segments) {
+        prepare(segment, stream);
+        for (const auto& body : segment.bodies)
+            body->load(index);
+    }
+}
+
+void Program::compute_weights(const Values& wanted, const ValueSet& present, Stream& stream) {
+    std::vector<Task> all = std::move(constant_tasks_), tasks;
+    for (size_t k :
+         loading_order(each(all, [](const Task& task) { return &task.step; }), wanted, present))
+        tasks.push_back(std::move(all[k]));
+    SegmentPlan plan = sequence(std::move(tasks), {});
+    prepare(plan, stream);
+    Evaluator evaluate;
     for (bool done = false; !done;) {
-        BoundTasks bound = bind(loading_, {evaluate, stream});
+        BoundTasks bound = bind(plan, {evaluate, stream});
         cuda::Buffer scratch;
         scratch.reserve(bound.tensors.bytes);
         ValueMap<CUdeviceptr> addresses = weight_addresses;
-        for (size_t k = 0; k < loading_.tensors.size(); ++k)
-            addresses[loading_.tensors[k].value] = scratch.address() + bound.tensors.offsets[k];
+        for (size_t k = 0; k < plan.tensors.size(); ++k)
+            addresses[plan.tensors[k].value] = scratch.address() + bound.tensors.offsets[k];
         bound.resolve([&](Value v) { return addresses.at(v); }, scratch.address(), 0);
         done = true;
         stream.finish([&] {
             LaunchChain chain{stream.get()};
             for (size_t k = 0; done && k < bound.work.size(); ++k)
-                done = enqueue(loading_.tasks[k], bound.work[k], chain);
+                done = enqueue(plan.tasks[k], bound.work[k], chain);
         });
     }
-    for (SegmentPlan& segment : segments) {
-        prepare(segment, stream);
-        for (const auto& body : segment.bodies)
-            body->load();
-    }
-    loading_ = {};
-    graph->host_data.clear();
 }
 
 SegmentPlan Program::sequence(std::vector<Task> tasks, const ValueSet& kept) const {
@@ -189,7 +215,8 @@ std::vector<Work> Program::bind_all(const Task* tasks, size_t count, Binder& bin
     return work;
 }
 
-BoundTasks Program::bind(const SegmentPlan& plan, Binder binder) const {
+BoundTasks Program::bind(const SegmentPlan& plan, Binder binder,
+                         const ValueMap<CUdeviceptr>& outside) const {
     std::vector<size_t> sizes = byte_sizes(plan.tensors, binder.evaluate);
     BoundTasks bound{bind_all(plan.tasks.data(), plan.tasks.size(), binder), {}, {}};
     for (size_t k = 0; log->shows(Log::Level::DEBUG) && k < plan.tasks.size(); ++k)
@@ -203,7 +230,7 @@ BoundTasks Program::bind(const SegmentPlan& plan, Binder binder) const {
         for (Value v : bound.work[k].stands_aside ? Values() : plan.tasks[k].step.outputs())
             made.insert(memory_of(v));
     for (size_t k = 0; k < sizes.size(); ++k)
-        sizes[k] *= made.count(plan.tensors[k].value);
+        sizes[k] *= made.count(plan.tensors[k].value) && !outside.count(plan.tensors[k].value);
     bound.tensors = plan.planner.place(sizes);
     for (const Work& work : bound.work)
         bound.workspaces.push_back(plan.planner.add_workspace(
@@ -244,10 +271,16 @@ void Program::warn_of_slow(const Step& step, const std::string& reason) const {
 void Program::explain_failure(const Step& step, const std::function<void()>& action) const {
     try {
         action();
+    } catch (const ov::Cancelled&) {
+        throw;
     } catch (const std::exception& error) {
         if (origins(step).empty())
             throw;
-        OPENVINO_THROW("In the step for ", layer_of(step), ": ", reason_of(error));
+        const std::string message =
+            text("In the step for ", layer_of(step), ": ", reason_of(error));
+        if (dynamic_cast<const cuda::OutOfMemory*>(&error))
+            throw cuda::OutOfMemory(message);
+        OPENVINO_THROW(message);
     }
 }
 

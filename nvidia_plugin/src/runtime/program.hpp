@@ -7,6 +7,7 @@
 #include "runtime/candidate.hpp"
 #include "runtime/choices.hpp"
 #include "runtime/jit/kernel_set.hpp"
+#include "runtime/weights.hpp"
 #include "schedule/device_scalars.hpp"
 #include "schedule/fusion.hpp"
 #include "schedule/memory_plan.hpp"
@@ -89,15 +90,18 @@ public:
 
     /// Divides the tasks into segments and plans their memory. This needs no device.
     void arrange(std::vector<Task> tasks);
-    /// Builds the kernels, and runs the constant tasks to put the weights on the device.
-    void load();
+    /// Builds the kernels, and runs the constant tasks to put those weights on the device which the
+    /// index lacks.
+    void load(WeightIndex& index);
 
     /// The value whose allocation holds `v`: itself, unless it is or lies in a `ConcatBuffer`.
     Value memory_of(Value v) const;
 
     /// Whole groups of tasks: those that replace others, with them.
     std::vector<Work> bind_all(const Task* tasks, size_t count, Binder& binder) const;
-    BoundTasks bind(const SegmentPlan& plan, Binder binder) const;
+    /// The tensors that lie `outside` get no room.
+    BoundTasks bind(const SegmentPlan& plan, Binder binder,
+                    const ValueMap<CUdeviceptr>& outside = {}) const;
     /// Gives false if a library declined. The tasks must then be bound and enqueued again. A
     /// refusal in a capture may be of the capture, so there it is thrown, and rules nothing out.
     bool enqueue(const Task& task, Work& work, LaunchChain& chain, bool capturing = false) const;
@@ -124,6 +128,7 @@ public:
 
 private:
     Work bind(const Task& task, Binder& binder) const;
+    void compute_weights(const Values& wanted, const ValueSet& present, Stream& stream);
     void prepare(SegmentPlan& plan, Stream& stream) const;
 
     Allocation allocation(Value v) const { return {v, storage.of(v)}; }
@@ -132,8 +137,9 @@ private:
 
     /// For each slot, the `ConcatBuffer` node that stands for its whole block.
     std::map<size_t, Value> concat_buffers_;
-    SegmentPlan loading_;
-    cuda::Buffer weight_memory_;
+    /// Until the model is loaded.
+    std::vector<Task> constant_tasks_;
+    std::set<std::shared_ptr<const WeightBlock>> weight_blocks_;
 };
 
 } // namespace ov::nvidia_gpu

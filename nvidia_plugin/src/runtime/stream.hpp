@@ -18,7 +18,10 @@ public:
     explicit Stream(Kind kind = ReportsOverflow) : kind_(kind) {}
 
     CUstream get() const { return stream_.get(); }
-    void wait() const { CUDA_CALL(cuStreamSynchronize, get()); }
+    void wait() const {
+        ++history.waits;
+        CUDA_CALL(cuStreamSynchronize, get());
+    }
 
     /// Runs `enqueue` and waits, after an error too: the work may use memory that is about to go.
     void finish(const std::function<void()>& enqueue) const {
@@ -60,6 +63,19 @@ public:
             slot = std::make_shared<T>(*this);
         return *static_cast<T*>(slot.get());
     }
+
+    /// What tells whether an inference can be one graph, and whether such a graph is still valid.
+    mutable struct {
+        size_t waits = 0;
+        /// Of loops.
+        size_t turns = 0;
+        /// How often memory or plans that a graph may use have been dropped.
+        size_t drops = 0;
+    } history;
+    /// Whether all the segments and bodies of an inference are being captured together.
+    bool is_capturing_whole = false;
+    /// Throws if the running inference has been cancelled.
+    std::function<void()> check_cancelled;
 
 private:
     void check_range() const {

@@ -51,30 +51,67 @@ bool StreamContext::receive(const Outcome& result, ov::Tensor& tensor, const Cal
     return direct;
 }
 
+Targets StreamContext::choose_places(Call& call) {
+    Targets targets;
+    std::vector<DeviceTensor*> tensors;
+    for (Argument& input : call.inputs)
+        tensors.push_back(std::get_if<DeviceTensor>(&input));
+    for (auto& output : call.outputs) {
+        auto* remote = std::get_if<DeviceOutput>(&output);
+        tensors.push_back(remote ? &remote->tensor : nullptr);
+        targets.push_back({!remote});
+    }
+    if (!any_of(tensors, [](const DeviceTensor* tensor) { return tensor; }))
+        return targets;
+    const auto addresses =
+        each(tensors, [](const DeviceTensor* tensor) { return tensor ? tensor->address : 0; });
+    int* const visits = visits_.find(addresses);
+    const bool repeats =
+        (visits ? * visits = std::min(*visits + 1, 3) : visits_.insert(addresses, 1)) == 3;
+    for (size_t k = 0; k < tensors.size(); ++k) {
+        if (!tensors[k])
+            continue;
+        // Inputs may share memory with each other.
+        const auto others = part(tensors, k < call.inputs.size() ? call.inputs.size() : 0);
+        tensors[k]->stays = repeats && tensors[k]->bytes != 0 &&
+                            tensors[k]->address % tensor_alignment == 0 &&
+                            !any_of(others, [&](const DeviceTensor* other) {
+                                return other && other != tensors[k] && overlap(*other, *tensors[k]);
+                            });
+        if (tensors[k]->stays && k >= call.inputs.size())
+            targets[k - call.inputs.size()].place = *tensors[k];
+    }
+    return targets;
+}
+
 void StreamContext::infer(Call& call) {
-    auto to_host =
-        each(call.outputs, [](auto& output) { return std::holds_alternative<ov::Tensor>(output); });
+    Targets targets = choose_places(call);
     const std::vector<Outcome>* results = nullptr;
+    stream_.check_cancelled = call.check_cancelled;
     stream_.finish([&] {
         if (call.order)
             call.order(stream_.get());
         results = call.states
-                      ? &call.states->run(*program_, execution_, stream_, call.inputs, to_host)
-                      : &execution_.run(call.inputs, to_host);
-        for (size_t k = 0; k < to_host.size(); ++k)
-            if (const auto* place = std::get_if<DeviceOutput>(&call.outputs[k])) {
-                const DeviceTensor target{{}, (*place)((*results)[k].shape), (*results)[k].bytes};
+                      ? &call.states->run(*program_, execution_, stream_, call.inputs, targets)
+                      : &execution_.run(call.inputs, targets);
+        for (size_t k = 0; k < targets.size(); ++k)
+            if (const auto* remote = std::get_if<DeviceOutput>(&call.outputs[k])) {
+                const DeviceTensor target{
+                    {}, remote->resize((*results)[k].shape), (*results)[k].bytes};
+                if (target.address == (*results)[k].address)
+                    continue;
                 // An inference that overflows is repeated, and needs its inputs again.
                 if (stream_.checks_range() &&
                     any_of(call.inputs, [&](auto& input) { return overlap(input, target); }))
                     stream_.finish([] {});
                 copy_on_device(target.address, (*results)[k], stream_);
             } else if ((*results)[k].is_large()) {
-                to_host[k] = !receive((*results)[k], std::get<ov::Tensor>(call.outputs[k]), call);
+                targets[k].is_on_host =
+                    !receive((*results)[k], std::get<ov::Tensor>(call.outputs[k]), call);
             }
     });
-    for (size_t k = 0; k < to_host.size(); ++k)
-        if (to_host[k])
+    for (size_t k = 0; k < targets.size(); ++k)
+        if (targets[k].is_on_host)
             copy_out((*results)[k], std::get<ov::Tensor>(call.outputs[k]));
     call.profile = execution_.profile();
     graph_count_ = execution_.graph_count();
@@ -108,19 +145,46 @@ void StreamPool::use(const std::function<void(StreamContext&)>& action) {
         returned_.notify_all();
     };
     const cuda::ContextScope scope(*device_);
-    const std::unique_ptr<StreamContext, decltype(give_back)> context(&borrow(), give_back);
-    action(*context);
+    for (;;) {
+        const auto [borrowed, is_alone] = borrow();
+        std::unique_ptr<StreamContext, decltype(give_back)> context(borrowed, give_back);
+        try {
+            return action(*context);
+        } catch (const cuda::OutOfMemory&) {
+            if (!is_alone) {
+                give_up(context.release());
+                continue;
+            }
+            // The other streams were not the cause.
+            const std::lock_guard lock(mutex_);
+            fitting_streams_ = most_streams_;
+            throw;
+        }
+    }
 }
 
-StreamContext& StreamPool::borrow() {
+std::pair<StreamContext*, bool> StreamPool::borrow() {
     std::unique_lock lock(mutex_);
-    returned_.wait(lock, [this] { return !idle_.empty() || contexts_.size() < most_streams_; });
+    if (inferences_until_retry_ != 0 && --inferences_until_retry_ == 0)
+        fitting_streams_ = most_streams_;
+    returned_.wait(lock, [this] { return !idle_.empty() || contexts_.size() < fitting_streams_; });
     if (idle_.empty())
-        return *contexts_.emplace_back(
-            cuda::owned_on(device_, std::make_unique<StreamContext>(program_, options_)));
+        idle_.push_back(contexts_
+                            .emplace_back(cuda::owned_on(
+                                device_, std::make_unique<StreamContext>(program_, options_)))
+                            .get());
     StreamContext* context = idle_.back();
     idle_.pop_back();
-    return *context;
+    return {context, fitting_streams_ == 1 && contexts_.size() == 1};
+}
+
+void StreamPool::give_up(StreamContext* context) {
+    const std::lock_guard lock(mutex_);
+    remove_where(contexts_, [&](auto& other) { return other.get() == context; });
+    if (fitting_streams_ == most_streams_)
+        inferences_until_retry_ = patience_ *= 2;
+    fitting_streams_ = std::max<size_t>(contexts_.size(), 1);
+    returned_.notify_all();
 }
 
 void StreamPool::release_idle() {

@@ -4,13 +4,22 @@
 #include <cstring>
 #include <future>
 
-#include "symbolic/shape.hpp"
-
 namespace ov::nvidia_gpu {
 
 const ov::Shape& shape_of(const Argument& argument) {
     const auto* tensor = std::get_if<ov::Tensor>(&argument);
     return tensor ? tensor->get_shape() : std::get<DeviceTensor>(argument).shape;
+}
+
+std::vector<int64_t> extents_of(const Graph& graph, const std::vector<Argument>& inputs) {
+    std::vector<int64_t> symbols(graph.symbol_count);
+    for (size_t k = 0; k < inputs.size(); ++k) {
+        const Dims& dims = graph.segments[0].inputs[k].dims;
+        for (size_t axis = 0; axis < std::min(dims.size(), shape_of(inputs[k]).size()); ++axis)
+            if (const Atom* symbol = dims[axis].atom())
+                symbols[symbol->id] = shape_of(inputs[k])[axis];
+    }
+    return symbols;
 }
 
 bool is_dense(const ov::Tensor& tensor) {

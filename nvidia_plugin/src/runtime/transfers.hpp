@@ -4,6 +4,7 @@
 #include <openvino/runtime/tensor.hpp>
 #include <variant>
 
+#include "ir/graph.hpp"
 #include "runtime/stream.hpp"
 
 namespace ov::nvidia_gpu {
@@ -13,11 +14,15 @@ struct DeviceTensor {
     ov::Shape shape;
     CUdeviceptr address;
     size_t bytes;
+    /// It will come at this address again, so a binding may use it where it is.
+    bool stays = false;
 };
 
 using Argument = std::variant<ov::Tensor, DeviceTensor>;
 
 const ov::Shape& shape_of(const Argument& argument);
+/// The graph's symbols, of which only the extents of these inputs are set.
+std::vector<int64_t> extents_of(const Graph& graph, const std::vector<Argument>& inputs);
 void copy_densely(const ov::Tensor& tensor, char* to);
 /// Whether its bytes lie in order, with no gaps.
 bool is_dense(const ov::Tensor& tensor);

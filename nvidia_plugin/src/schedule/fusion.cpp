@@ -37,9 +37,10 @@ bool suits_one_thread(Value v) {
     const Axes& axes = v.as<Reduce>()->axes;
     const Dims& dims = v.input(0).dims();
     const bool keeps_innermost = count(part(dims, axes.back() + 1)) != 1;
-    const double terms = typical_count(pick(dims, axes));
+    const double terms = count(pick(dims, axes)).bounds().high;
     return terms <= 16 ||
-           (keeps_innermost && typical_count(v.dims()) >= (terms < 512 ? 256 : 16384));
+           (keeps_innermost && typical_count(v.dims()) >= (terms <= 64 ? 1 << 14 : 1 << 18) &&
+            (terms <= 64 || is_static(v.dims())));
 }
 
 class Fuser {
@@ -176,12 +177,26 @@ private:
         for (size_t axis = 0; axis < dims.size(); ++axis)
             (dims[axis] != 1 && !used(axis) ? inner : outer).push_back(axis);
         const Axes row_ids = axis_range(dims.size(), dims.size() + step.row.size());
-        if (site.nested || (!inner.empty() && pick(dims, inner) != row) ||
-            typical_count(pick(dims, outer)) > typical_count(v.dims()) ||
+        const int64_t group =
+            !inner.empty() && inner.size() + 1 == row.size() ? group_at(site, row.back()) : 1;
+        if (site.nested ||
+            (!inner.empty() && pick(dims, inner) != part(row, 0, row.size() - (group > 1))) ||
+            typical_count(pick(dims, outer)) > typical_count(v.dims()) * group ||
             (!step.row.empty() && (step.row != row || step.row_axes != inner)) ||
             any_of(row_ids, used))
             return std::nullopt;
         return inner;
+    }
+
+    /// `extent`, if so many neighbours on the root's last axis share the site's element, or else 1.
+    int64_t group_at(const Site& site, const Expr& extent) const {
+        const Dims& dims = steps_[site.step].root.dims();
+        const int64_t group = extent.constant().value_or(0);
+        if (group < 2 || group > widest_group || !divisible(dims.back(), group))
+            return 1;
+        const Coordinates users =
+            those(site.at, [&](const Expr& e) { return e.uses_index(dims.size() - 1); });
+        return users == Coordinates{indices(dims).back() / group} ? group : 1;
     }
 
     /// The first step to read `v`, if that is a kernel which passes over all of it in order.
@@ -229,10 +244,15 @@ private:
             site.reads = (in_row ? typical_count(v.dims()) : site.reads) * typical_count(reduced);
             site.nested |= !in_row;
             for (size_t k = 0; k < reduced.size(); ++k) {
-                const size_t id =
-                    in_row && !step.row_axes.empty() ? step.row_axes[k] : step.root.rank() + k;
-                site.at[op->axes[k]] =
-                    in_row ? Expr::index(id, reduced[k]) : fresh_index(reduced[k]);
+                Expr& along = site.at[op->axes[k]];
+                if (!in_row)
+                    along = fresh_index(reduced[k]);
+                else if (step.row_axes.empty())
+                    along = Expr::index(step.root.rank() + k, reduced[k]);
+                else if (k < step.row_axes.size())
+                    along = Expr::index(step.row_axes[k], reduced[k]);
+                else
+                    along = indices(step.root.dims()).back() % reduced[k];
             }
             read(v.input(0), site);
         } else {

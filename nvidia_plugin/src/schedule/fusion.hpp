@@ -8,6 +8,9 @@ namespace ov::nvidia_gpu {
 /// A kernel's parameters must fit 4 kB, and each tensor brings a pointer and a few extents.
 constexpr size_t most_kernel_inputs = 64;
 
+/// A block holds whole groups of a norm's channels.
+constexpr int64_t widest_group = 128;
+
 struct FusedProduct;
 
 /// What runs as one: an anchor with a prologue and an epilogue, or only maps and reductions.
@@ -33,6 +36,7 @@ struct Step {
     /// The extents that they reduce.
     Dims row = {};
     /// The root's axes that run along the row, or none where the root has one element for each row.
+    /// If the row has one more extent, that is a group of neighbours on the root's last axis.
     Axes row_axes = {};
 
     /// Independent kernels that share this one's launch. Their inputs are among this step's.
@@ -43,6 +47,9 @@ struct Step {
     size_t group = 0;
     std::shared_ptr<const FusedProduct> fused = {};
 
+    int64_t group_width() const {
+        return row_axes.empty() || row.size() == row_axes.size() ? 1 : row.back().constant_term();
+    }
     Values outputs() const {
         Values all = join({root}, side_outputs);
         for (const Step& companion : companions)

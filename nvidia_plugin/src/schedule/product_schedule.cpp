@@ -59,7 +59,7 @@ Choice vector(const FusedProduct& fused, int64_t rows, const Gpu& gpu) {
     schedule.rows = rows == 1 ? 1 : OwnProduct::most_vector_rows;
     // A chunk has up to 16 bytes, and lies within one group.
     const int chunk = schedule.weight_width =
-        packed ? std::gcd(packed->group, 16 * packed->packing.per_byte())
+        packed ? std::gcd(packed->group, 128 / packed->packing.bits)
                : std::gcd(product.channels, 16 / size);
     schedule.data_width = std::min(chunk, 16 / size);
     schedule.staged =

@@ -3,27 +3,60 @@
 
 #include "ir/storage.hpp"
 #include "schedule/fusion.hpp"
+#include "support/gpu.hpp"
 
 namespace ov::nvidia_gpu {
+
+/// The root as [batch, across, along], where some operands lie in memory with `across` innermost.
+struct Transposition {
+    /// A value that a block computes in that order, into shared memory.
+    struct Staged {
+        Value value;
+        /// Those on the way from the root to it.
+        Values views;
+    };
+    std::vector<Staged> staged;
+    /// The first of the root's axes in `across`, and in `along`.
+    size_t across_axis, along_axis;
+    /// The extents of a tile.
+    int across, along;
+    int across_width;
+};
 
 struct Schedule {
     enum Kind {
         /// Each thread computes one pack of the result.
         Pointwise,
-        /// A team takes each row of the step's reductions.
-        Rows
+        /// The same, after a tile of the transposed operands has passed through shared memory.
+        Tiles,
+        /// A team takes each row of the step's reductions, with its packs along the row.
+        Rows,
+        /// A team takes each pack of neighbouring rows.
+        Columns
     } kind;
     /// How many neighbouring elements a thread loads at once: a pack.
     int width;
     int team;
     int threads;
     Expr blocks;
+    /// Whether the width need not divide the work. Elements outside whole and aligned packs are
+    /// then taken one by one. Such a kernel serves only shapes in which no dynamic extent
+    /// broadcasts.
+    bool is_peeled = false;
+    /// The shapes for which it is better than the next.
+    Expr suits = 1;
+    /// So many blocks share each row. Above 1, each pass over the row is a launch.
+    Expr chunks = 1;
+    /// How many teams of `Columns` a block has, whose threads take turns.
+    int lanes = 1;
+    Transposition transposition = {};
 };
 
 int power_of_two_from(int64_t least, int most);
 
-/// For the step without its companions. An anchor counts as its `plain_form`.
-Schedule generic_schedule(const Step& step, const Storage& storage);
+/// For the step without its companions, in order of preference. The last suits all shapes, and is
+/// not peeled. An anchor counts as its `plain_form`.
+std::vector<Schedule> generic_schedules(const Step& step, const Storage& storage, const Gpu& gpu);
 
 /// The root's extents, with 1 along its rows.
 Dims row_positions(const Step& step);

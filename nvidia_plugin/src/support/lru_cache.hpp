@@ -20,7 +20,7 @@ public:
     }
 
     T& insert(const Key& key, T value) {
-        if (entries_.size() == capacity_ && !entries_.count(key))
+        if (is_full() && !entries_.count(key))
             entries_.erase(std::min_element(
                 entries_.begin(), entries_.end(),
                 [](const auto& a, const auto& b) { return a.second.used < b.second.used; }));
@@ -34,6 +34,7 @@ public:
             entry = entry->second.used == clock_ ? std::next(entry) : entries_.erase(entry);
     }
 
+    bool is_full() const { return entries_.size() == capacity_; }
     void clear() { entries_.clear(); }
 
     template <class Visit> void for_each(Visit visit) const {

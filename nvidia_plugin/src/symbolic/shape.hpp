@@ -56,7 +56,8 @@ inline Coordinates unflatten(Expr position, const Dims& dims) {
     return at;
 }
 
-inline Coordinates substitute(const Coordinates& at, const Coordinates& values) { return each(at, [&](const Expr& e) { return substitute(e, values); });
+inline Coordinates substitute(const Coordinates& at, const Coordinates& values) {
+    return each(at, [&](const Expr& e) { return substitute(e, values); });
 }
 
 inline bool uses_index(const Coordinates& at, int id) {
@@ -68,9 +69,10 @@ inline bool is_too_intricate(const Coordinates& at) {
     return any_of(at, [](const Expr& e) { return e.index_size() > 200; });
 }
 
+constexpr int64_t typical_extent = 64;
+
 /// A guess at the number of elements, for choices that must be made before shapes are known.
 inline double typical_count(const Dims& dims) {
-    constexpr int64_t typical_extent = 64;
     double total = 1;
     for (const Expr& extent : dims)
         total *= std::max<int64_t>(extent.constant().value_or(typical_extent), 1);

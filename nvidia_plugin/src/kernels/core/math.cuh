@@ -102,6 +102,33 @@ template <class T, class From> DEVICE T to_integer(From x) {
     return x > From(lowest<T>()) ? T(x) : x != x ? T(0) : lowest<T>();
 }
 
+template <int Bytes> struct KeyOf {
+    using Type = u32;
+};
+template <> struct KeyOf<8> {
+    using Type = u64;
+};
+
+/// Unsigned integers that ascend in this order. Both zeros get one key, and so do all NaNs.
+template <bool Descending, class T> DEVICE auto sort_key(T x) {
+    if constexpr (is_same<T, bool>) {
+        return sort_key<Descending>(u32(x));
+    } else {
+        using Key = typename KeyOf<sizeof(T)>::Type;
+        constexpr Key sign = Key(1) << (8 * sizeof(Key) - 1);
+        Key key;
+        if constexpr (is_same<T, f64>)
+            key = __double_as_longlong(x);
+        else if constexpr (is_same<T, f32>)
+            key = __float_as_uint(x);
+        else
+            key = Key(x) ^ (is_signed<T> ? sign : 0);
+        if constexpr (is_real<T>)
+            key = x != x ? ~Key(0) : x < 0 ? ~key : key | sign;
+        return Descending ? ~key : key;
+    }
+}
+
 template <class T> DEVICE T shift_left(T x, T by) {
     return u64(by) < 8 * sizeof(T) ? T(u64(x) << by) : T(0);
 }

@@ -36,6 +36,29 @@ template <class T, u32 PerColumn, u32 PerGroup> struct ByGroup {
     }
 };
 
+struct Unscaled {
+    using Element = f32;
+    DEVICE f32 at(u32, u32) const { return 1.f; }
+};
+
+/// Weights in 16 bits, for a product in f32.
+template <class T, u32 Group, class Scales, u32 Depth, int Chunk> struct WidenedWeights {
+    static constexpr bool packed = true;
+    struct Loaded {
+        Pack<T, Chunk> numbers;
+        typename Scales::Element scale;
+    };
+    const T* weights;
+    Scales scales;
+
+    DEVICE void prepare() {}
+    DEVICE Loaded fetch(u32 column, u32 k) const {
+        return {load<Chunk>(weights + u64(column) * Depth + k), scales.at(column, k / Group)};
+    }
+    DEVICE f32 unscaled(const Loaded& loaded, int n) const { return widen(loaded.numbers.at[n]); }
+    DEVICE f32 scale(const Loaded& loaded) const { return f32(widen(loaded.scale)); }
+};
+
 /// The codes of a chunk all belong to one group.
 template <int Bits, bool Signed, bool Tabled, u32 Group, class Scales, class Zeros, u32 Depth,
           int Chunk>

@@ -9,7 +9,7 @@ template <class Out, class In>
 DEVICE void scan_rows(Out* result, const In* data, void* scratch, i64 rows, i64 length, i64 chunk,
                       i64 pass = 0) {
     using T = decltype(wrapping(widen(Out())));
-    constexpr int per_lane = 8;
+    constexpr int per_lane = 4;
     const i64 chunks = (length + chunk - 1) / chunk, warp = thread_number() / 32;
     if (warp >= rows * chunks)
         return;
@@ -34,10 +34,17 @@ DEVICE void scan_rows(Out* result, const In* data, void* scratch, i64 rows, i64 
     }
     for (i64 start = begin; start < end; start += 32 * per_lane) {
         const i64 first = start + lane * per_lane;
+        const bool is_pack = length % per_lane == 0 && first < end;
+        Pack<In, per_lane> terms = {};
+        if (is_pack)
+            terms = load<per_lane>(data + first);
+        else
+            for (int k = 0; k < per_lane; ++k)
+                terms.at[k] = first + k < end ? data[first + k] : In{};
         T own[per_lane], total = T(0);
 #pragma unroll
         for (int k = 0; k < per_lane; ++k)
-            own[k] = total += first + k < end ? T(widen(data[first + k])) : T(0);
+            own[k] = total += T(widen(terms.at[k]));
         // A butterfly: `total` grows to cover the warp, and `before` the lanes below this one.
         T before = T(0);
 #pragma unroll
@@ -47,10 +54,15 @@ DEVICE void scan_rows(Out* result, const In* data, void* scratch, i64 rows, i64 
                 before += other;
             total += other;
         }
+        Pack<Out, per_lane> sums;
 #pragma unroll
-        for (int k = 0; k < per_lane; ++k)
-            if (first + k < end)
-                result[first + k] = narrow<Out>(carry + before + own[k]);
+        for (int k = 0; k < per_lane; ++k) {
+            sums.at[k] = narrow<Out>(carry + before + own[k]);
+            if (!is_pack && first + k < end)
+                result[first + k] = sums.at[k];
+        }
+        if (is_pack)
+            store(result + first, sums);
         carry += total;
     }
 }

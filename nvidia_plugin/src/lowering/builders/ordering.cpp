@@ -20,34 +20,32 @@ void require_32_bit_positions(Graph& graph, const Expr& length) {
     graph.require(less(length, UINT32_MAX), "{} elements are too many to sort", {length});
 }
 
-/// Unsigned integers that ascend in this order. Both zeros get one key, and so do all NaNs.
+Type key_type(Value x) { return x.type().size() == 8 ? element::u64 : element::u32; }
+
 Value sort_keys(Value x, Order order) {
-    const bool wide = x.type().size() == 8;
-    const std::string sign = wide ? "($T(1) << 63)" : "($T(1) << 31)";
-    std::string key = x.type().is_signed() ? "$T($0) ^ " + sign : "$T($0)";
-    if (x.type().is_real()) {
-        const char* bits = wide ? "$T(__double_as_longlong($0))" : "__float_as_uint($0)";
-        key = text("$0 != $0 ? ~$T(0) : $0 < 0 ? ~", bits, " : ", bits, " | ", sign);
-    }
-    return map(order == Order::Descending ? "~(" + key + ")" : key, {x},
-               wide ? element::u64 : element::u32);
+    return map(text("sort_key<", order == Order::Descending, ">($0)"), {x}, key_type(x));
 }
 
 /// The keys are [batch..., length, columns].
-Value sort(Value keys, const Expr& wanted) {
+Value sort(Value keys, Order order, const Expr& wanted) {
     constexpr int tile = 1024;
     const Dims batch = part(keys.dims(), 0, keys.rank() - 2);
     const Expr rows = count(batch), length = keys.dim(-2);
     require_32_bit_positions(keys.graph(), length);
     const Expr width = clamp(call(ceil_power_of_two, length), 2, tile);
-    const Expr runs = ceil_div(length, width), merges = call(ceil_log2, runs);
+    // Where few entries are left of each run, one pass merges all the runs.
+    constexpr int64_t most_merged_at_once = 32768;
+    const Expr runs = ceil_div(length, width);
+    const Expr at_once = at_least(runs, 3) * at_least(most_merged_at_once, runs * wanted) *
+                         at_least(tile / 4, wanted);
+    const Expr merges = choose(at_once, 1, call(ceil_log2, runs));
     CustomCall kernel{"ops/sort.cuh",
-                      text("sort_rows<", tile, ">"),
+                      text("sort_rows<", tile, ", ", order == Order::Descending, ">"),
                       {rows, length, keys.dim(-1), wanted, width, merges},
                       ceil_div(rows * runs * width, tile),
                       tile / 2,
                       merges + 1};
-    const int64_t entry_bytes = 2 * keys.type().size();
+    const int64_t entry_bytes = 2 * key_type(keys).size();
     kernel.scratch_bytes = max(min(merges, 2) * rows * length, 1) * entry_bytes;
     return keys.graph().add(kernel, {keys}, element::i64, join(batch, {wanted}));
 }
@@ -55,15 +53,14 @@ Value sort(Value keys, const Expr& wanted) {
 } // namespace
 
 Value ranking(Value x, Order order, const Expr& wanted) {
-    return wanted == 1 ? first_in_order(x, x.rank() - 1, order)
-                       : sort(as_column(sort_keys(x, order)), wanted);
+    return wanted == 1 ? first_in_order(x, x.rank() - 1, order) : sort(as_column(x), order, wanted);
 }
 
 Value ranking_of_rows(Value matrix) {
     // Rows without columns are all equal, and the kernel reads a first one.
     const Expr missing = equal(matrix.dim(1), 0);
-    const Value keys = sort_keys(matrix, Order::Ascending);
-    return sort(pad(keys, {0, 0}, {0, missing}, literal_like(keys, 0)), matrix.dim(0));
+    return sort(pad(matrix, {0, 0}, {0, missing}, literal_like(matrix, 0)), Order::Ascending,
+                matrix.dim(0));
 }
 
 Value first_in_order(Value x, size_t axis, Order order) {

@@ -90,6 +90,7 @@ Values branch(const Op& op) {
     for (size_t k = 0; k < results[0].size(); ++k)
         if (results[0][k].rank() != results[1][k].rank())
             return inlined(op.constants(0).at(0) != 0);
+    flow.condition = op.lowerer.known_at_binding(op[0]);
     op.graph.add_host_sync(op.inputs, flow);
     Values outputs;
     for (size_t k = 0; k < results[0].size(); ++k)
@@ -127,9 +128,11 @@ public:
             for (const Operand& operand : *group)
                 operands.push_back(operand.value);
         const bool has_condition = HostValues().uniform(body->outputs[0].value) != 1;
-        op_.graph.add_host_sync(
-            operands,
-            {{ControlFlow::Loop{carried_.size(), sliced_.size(), has_condition}, {body}}});
+        op_.graph.add_host_sync(operands,
+                                {{ControlFlow::Loop{carried_.size(), sliced_.size(), has_condition},
+                                  {body},
+                                  op_.lowerer.known_at_binding(condition_),
+                                  op_.lowerer.known_at_binding(trips_)}});
         Values results;
         for (size_t k = 1; k < body->outputs.size(); ++k) {
             const Value given = body->outputs[k].value;

@@ -52,7 +52,7 @@ Value squeeze_op(const Op& op) {
     Axes removed;
     for (size_t axis = 0; axis < x.rank(); ++axis)
         if ((all || contains(axes, axis)) &&
-            (open ? op.fixed(x.dim(axis)) : x.dim(axis).constant().value_or(1)) == 1)
+            (open ? op.fixed(equal(x.dim(axis), 1)) : x.dim(axis).constant().value_or(1) == 1))
             removed.push_back(axis);
     return squeeze(x, removed);
 }

@@ -19,10 +19,35 @@ auto reduction_by(Reduce::Kind kind) {
 
 Value square(Value x) { return x * x; }
 
-Value standardise(Value x, const Axes& axes, double epsilon, bool inside_root = true) {
-    const Value centred = x - mean(x, axes);
-    const Value variance = mean(square(centred), axes);
-    return centred * (1.0 / (inside_root ? sqrt(variance + epsilon) : sqrt(variance) + epsilon));
+/// Channels-last data of which `x` has the groups of channels as its second axis, or null.
+Value channels_last_source(Value x, const Axes& axes) {
+    const Value base = base_of(x);
+    if (x.rank() < 3 || base.rank() < 3 || axes != axis_range(2, x.rank()) ||
+        base.dim(0) != x.dim(0) || count(base.dims()) != count(x.dims()) ||
+        !x.dim(1).is_constant() || x.dim(1) == 0 || !base.dim(-1).is_constant() ||
+        base.dim(-1) % x.dim(1) != 0)
+        return {};
+    return base != x && reshape(move_axis(base, base.rank() - 1, 1), x.dims()) == x ? base
+                                                                                    : Value();
+}
+
+Value standardise(Value given, Axes axes, double epsilon, bool inside_root = true) {
+    // Between convolutions, a group norm stays channels-last.
+    const Value source = channels_last_source(given, axes);
+    Value x = given;
+    if (source) {
+        const size_t last = source.rank() - 1;
+        x = reshape(source, join(part(source.dims(), 0, last),
+                                 {given.dim(1), source.dim(last) / given.dim(1)}));
+        axes = join(axis_range(1, last), {last + 1});
+    }
+    const Value centre = mean(x, axes), variance = mean(square(x - centre), axes);
+    const Value scale = 1.0 / (inside_root ? sqrt(variance + epsilon) : sqrt(variance) + epsilon);
+    if (!source)
+        return (x - centre) * scale;
+    const auto spread = [&](Value v) { return reshape(broadcast(v, x.dims()), source.dims()); };
+    const Value normal = (source - spread(centre)) * spread(scale);
+    return reshape(move_axis(normal, source.rank() - 1, 1), given.dims());
 }
 
 Value mvn(const Op& op) {

@@ -55,6 +55,21 @@ void report_memory(const Program& program, Receiver receive) {
     }
 }
 
+/// Its blocks, its threads, and the bytes of its tensors. Each is empty where it is not fixed.
+std::vector<std::string> sizes_of(const Program& program, const Task& task) {
+    const auto written = [](const Expr& e) {
+        return e.is_constant() ? text(e.constant_term()) : "";
+    };
+    Expr bytes = 0;
+    for (Value v :
+         join(task.step.outputs(), Values(task.step.inputs.begin(), task.step.inputs.end())))
+        bytes = bytes + count(v.dims()) * program.storage.of(v).size();
+    const auto grid = task.candidates.empty() ? std::nullopt : task.candidates[0]->grid();
+    const bool is_fixed = grid && grid->blocks.is_constant() && bytes.is_constant();
+    return {is_fixed ? written(grid->blocks) : "", is_fixed ? text(grid->threads) : "",
+            written(bytes)};
+}
+
 void inspect(const ov::Model& model, const Config& config, int architecture, Receiver receive) {
     for (const auto& input : model.inputs())
         send(receive,
@@ -79,8 +94,9 @@ void inspect(const ov::Model& model, const Config& config, int architecture, Rec
     const auto program = assemble(lowered.graph, config, Gpu::typical(architecture));
     drop_unpromising(*program);
     for (const StepDescription& step : describe_steps(*program))
-        send(receive, {"step", step.name, step.layer_type, step.implementation,
-                       step.precision.get_type_name(), step.layers});
+        send(receive, join({"step", step.name, step.layer_type, step.implementation,
+                            step.precision.get_type_name(), step.layers},
+                           sizes_of(*program, *step.task)));
     report_memory(*program, receive);
     KernelSet& set = *program->kernels;
     for (const KernelSource& source : set.sources())

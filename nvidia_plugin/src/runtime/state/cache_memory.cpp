@@ -19,6 +19,12 @@ void copy_elements(char* to, Type to_type, const char* from, Type from_type, siz
     }
 }
 
+/// Each growth costs a copy and a new CUDA Graph, so it is by half and never small.
+int64_t capacity_for(int64_t length) {
+    constexpr int64_t granule = 256;
+    return (length + length / 2) / granule * granule + granule;
+}
+
 } // namespace
 
 KernelSource cache_mover() {
@@ -31,12 +37,7 @@ KernelSource cache_mover() {
 CacheView CacheMemory::prepare(const Program& program, const std::vector<Argument>& inputs,
                                Stream& stream) {
     const Graph& graph = *program.graph;
-    std::vector<int64_t> symbols(graph.symbol_count);
-    for (size_t k = 0; k < inputs.size(); ++k)
-        for (size_t axis = 0; axis < shape_of(inputs[k]).size(); ++axis)
-            if (const Atom* symbol = graph.segments[0].inputs[k].dims[axis].atom())
-                symbols[symbol->id] = shape_of(inputs[k])[axis];
-    Evaluator evaluate(symbols);
+    Evaluator evaluate(extents_of(graph, inputs));
 
     next_ = {
         {}, current_.length + evaluate(graph.caches.added), current_.capacity, current_.buffer};
@@ -56,6 +57,12 @@ CacheView CacheMemory::prepare(const Program& program, const std::vector<Argumen
             slab.offset = old.offset;
         }
         next_.slabs.push_back(std::move(slab));
+    }
+
+    if (current_.length == 0) {
+        drop_unless_suited(next_, stream);
+        same_shapes &= !current_.slabs.empty();
+        next_.capacity = current_.capacity;
     }
 
     const std::vector<int64_t> order = batch_order(program, inputs, stream);
@@ -83,24 +90,51 @@ bool CacheMemory::has_types_of(const Program& program) const {
 
 void CacheMemory::commit() {
     if (next_.buffer != current_.buffer && !reordered_)
-        buffers_[current_.buffer] = cuda::Buffer();
+        buffers_[current_.buffer] = cuda::Buffer::lasting();
     current_ = std::move(next_);
 }
 
+void CacheMemory::drop_unless_suited(const Contents& wanted, Stream& stream) {
+    const auto shapes = [](const Contents& contents) {
+        return each(contents.slabs, [](const Slab& slab) { return slab.shape; });
+    };
+    if (current_.capacity == 0 || (shapes(current_) == shapes(wanted) &&
+                                   current_.capacity <= 4 * capacity_for(wanted.length)))
+        return;
+    stream.wait();
+    current_ = {{}, 0, 0, current_.buffer};
+    for (cuda::Buffer& buffer : buffers_)
+        buffer = cuda::Buffer::lasting();
+}
+
 void CacheMemory::lay_out(Contents& contents, int64_t needed, Stream& stream) {
-    // Each growth costs a copy and a new CUDA Graph, so it is by half and never small.
-    constexpr int64_t granule = 256;
+    const auto place = [&] {
+        size_t bytes = 0;
+        for (Slab& slab : contents.slabs) {
+            slab.offset = bytes;
+            bytes += aligned(slab.runs() * contents.capacity * slab.entry() * slab.type.size());
+        }
+        return bytes;
+    };
     if (needed > contents.capacity || contents.capacity == 0)
-        contents.capacity = (needed + needed / 2) / granule * granule + granule;
-    size_t bytes = 0;
-    for (Slab& slab : contents.slabs) {
-        slab.offset = bytes;
-        bytes += aligned(slab.runs() * contents.capacity * slab.entry() * slab.type.size());
-    }
+        contents.capacity = capacity_for(needed);
     // If this fails, what the buffer held is gone.
     if (contents.buffer == current_.buffer)
         current_ = {{}, 0, 0, current_.buffer};
-    stream.reserve(buffers_[contents.buffer], bytes);
+    cuda::Buffer& buffer = buffers_[contents.buffer];
+    if (buffer.lacks(place()) && buffer.size() != 0)
+        stream.wait();
+    // Short of memory, the headroom goes first. What is left of it may take half of the rest.
+    bool is_short = false;
+    while (contents.capacity > needed && !buffer.try_reserve(place())) {
+        contents.capacity = needed + (contents.capacity - needed) / 2;
+        is_short = true;
+    }
+    if (is_short) {
+        contents.capacity = needed + (contents.capacity - needed) / 2;
+        buffer = cuda::Buffer::lasting();
+    }
+    buffer.reserve(place());
 }
 
 /// Empty where the items stay as they are.
@@ -154,7 +188,7 @@ void CacheMemory::move(const Program& program, const std::vector<int64_t>& order
 }
 
 void CacheMemory::upload(const Program& program, const std::vector<ov::Tensor>& tensors,
-                         Stream& stream) {
+                         int64_t room, Stream& stream) {
     const std::vector<KvCacheLayout>& caches = program.graph->caches.list;
     const auto length = [&](size_t k) -> int64_t {
         return tensors[k] ? tensors[k].get_shape()[caches[k].axis] : 0;
@@ -180,7 +214,9 @@ void CacheMemory::upload(const Program& program, const std::vector<ov::Tensor>& 
             OPENVINO_THROW("The model's caches must have one batch size, and two have ",
                            contents.slabs[0].shape[0], " and ", contents.slabs[k].shape[0], ".");
     }
-    lay_out(contents, contents.length, stream);
+    drop_unless_suited(contents, stream);
+    contents.capacity = current_.capacity;
+    lay_out(contents, contents.length + room, stream);
     for (size_t k = 0; k < caches.size(); ++k) {
         const Slab& slab = contents.slabs[k];
         const Type given = tensors[k].get_element_type();

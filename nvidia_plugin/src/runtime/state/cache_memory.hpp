@@ -17,8 +17,10 @@ public:
     /// False once the model has moved on to a wider program.
     bool has_types_of(const Program& program) const;
 
-    /// Replaces all caches. Any that is null or empty makes them all empty.
-    void upload(const Program& program, const std::vector<ov::Tensor>& tensors, Stream& stream);
+    /// Replaces all caches, leaving `room` for more entries. Any that is null or empty makes them
+    /// all empty.
+    void upload(const Program& program, const std::vector<ov::Tensor>& tensors, int64_t room,
+                Stream& stream);
     ov::Tensor download(size_t cache, Type type, Stream& stream) const;
 
 private:
@@ -42,6 +44,8 @@ private:
         size_t buffer = 0;
     };
 
+    /// Drops caches whose contents are not needed, if their room would be wasted on `wanted`.
+    void drop_unless_suited(const Contents& wanted, Stream& stream);
     void lay_out(Contents& contents, int64_t needed, Stream& stream);
     std::vector<int64_t> batch_order(const Program& program, const std::vector<Argument>& inputs,
                                      Stream& stream) const;
@@ -50,7 +54,7 @@ private:
     Contents current_;
     Contents next_;
     /// The second is in use only while the caches move, which beam search does at every step.
-    cuda::Buffer buffers_[2];
+    cuda::Buffer buffers_[2] = {cuda::Buffer::lasting(), cuda::Buffer::lasting()};
     cuda::Buffer order_;
     bool reordered_ = false;
 };

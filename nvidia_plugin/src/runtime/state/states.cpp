@@ -57,36 +57,53 @@ ov::Tensor States::read(const Variable& variable, Stream& stream) const {
     return tensor;
 }
 
-void States::flush_caches(const Program& program, Stream& stream) {
+void States::move_caches_to_host(const Program& program, Stream& stream) {
+    const std::vector<KvCacheLayout>& caches = program.graph->caches.list;
+    for (size_t k = 0; k < caches.size(); ++k) {
+        Variable& variable = variables_[caches[k].variable];
+        variable.cache = k;
+        if (!variable.pending)
+            variable.pending = read(variable, stream);
+    }
+}
+
+void States::flush_caches(const Program& program, int64_t added, Stream& stream) {
     const std::vector<KvCacheLayout>& caches = program.graph->caches.list;
     if (caches_.has_types_of(program) && !any_of(caches, [&](const KvCacheLayout& cache) {
             return variables_[cache.variable].pending;
         }))
         return;
     // They share one block of memory, so those that the user left alone go through the host too.
-    std::vector<ov::Tensor> tensors;
-    for (const KvCacheLayout& cache : caches) {
-        Variable& variable = variables_[cache.variable];
-        variable.cache = tensors.size();
-        if (!variable.pending)
-            variable.pending = read(variable, stream);
-        tensors.push_back(*variable.pending);
-    }
-    caches_.upload(program, tensors, stream);
+    move_caches_to_host(program, stream);
+    const auto tensors = each(
+        caches, [&](const KvCacheLayout& cache) { return *variables_[cache.variable].pending; });
+    caches_.upload(program, tensors, added, stream);
     for (const KvCacheLayout& cache : caches)
         variables_[cache.variable].pending.reset();
 }
 
+CacheView States::prepare_caches(const Program& program, const std::vector<Argument>& inputs,
+                                 Stream& stream) {
+    const int64_t added =
+        Evaluator(extents_of(*program.graph, inputs))(program.graph->caches.added);
+    flush_caches(program, added, stream);
+    try {
+        return caches_.prepare(program, inputs, stream);
+    } catch (const cuda::OutOfMemory&) {
+        // The grown caches may fit where the old ones are.
+        move_caches_to_host(program, stream);
+        caches_ = {};
+    }
+    flush_caches(program, added, stream);
+    return caches_.prepare(program, inputs, stream);
+}
+
 const std::vector<Outcome>& States::run(const Program& program, Execution& execution,
                                         Stream& stream, std::vector<Argument> inputs,
-                                        const std::vector<bool>& to_host) {
+                                        const Targets& targets) {
     const Graph& graph = *program.graph;
-    CacheView caches;
     has_caches_ = !graph.caches.list.empty();
-    if (has_caches_) {
-        flush_caches(program, stream);
-        caches = caches_.prepare(program, inputs, stream);
-    }
+    const CacheView caches = has_caches_ ? prepare_caches(program, inputs, stream) : CacheView();
     for (const State& state : graph.states) {
         Variable& variable = variables_[state.variable];
         Held& held = variable.held;
@@ -105,7 +122,7 @@ const std::vector<Outcome>& States::run(const Program& program, Execution& execu
                                 : DeviceTensor{held.shape, held.memory.address(), held.bytes});
         inputs.emplace_back(is_fresh);
     }
-    const std::vector<Outcome>& results = execution.run(std::move(inputs), to_host, caches);
+    const std::vector<Outcome>& results = execution.run(std::move(inputs), targets, caches);
     for (const State& state : graph.states)
         if (state.output) {
             Variable& variable = variables_[state.variable];

@@ -24,13 +24,13 @@ public:
 
     /// `Execution::run`, with the states. `commit` follows once the stream has finished.
     const std::vector<Outcome>& run(const Program& program, Execution& execution, Stream& stream,
-                                    std::vector<Argument> inputs, const std::vector<bool>& to_host);
+                                    std::vector<Argument> inputs, const Targets& targets);
     void commit();
 
 private:
     /// The value of a variable that is no cache.
     struct Held {
-        cuda::Buffer memory{cuda::Buffer::OnDevice};
+        cuda::Buffer memory = cuda::Buffer::lasting();
         ov::Shape shape;
         size_t bytes = 0;
     };
@@ -46,7 +46,12 @@ private:
     };
 
     ov::Tensor read(const Variable& variable, Stream& stream) const;
-    void flush_caches(const Program& program, Stream& stream);
+    /// Puts the caches where the user's changes are, until they are flushed.
+    void move_caches_to_host(const Program& program, Stream& stream);
+    /// Leaves room for `added` more entries.
+    void flush_caches(const Program& program, int64_t added, Stream& stream);
+    CacheView prepare_caches(const Program& program, const std::vector<Argument>& inputs,
+                             Stream& stream);
 
     std::vector<Variable> variables_;
     CacheMemory caches_;
