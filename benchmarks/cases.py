@@ -64,7 +64,6 @@ def workload(case: Case, small: bool, device: str) -> Workload:
         return _generation(case, small, device)
     made, model = network(case.model, small)
     if case.scenario == "changing-shapes":
-        # There are more lengths than a compiled model remembers, so each is new when it comes.
         lengths = [9, 5, 12] if small else np.random.default_rng(0).permutation(80) * 2 + 9
         feeds = [made.feed(case.batch, int(length)) for length in lengths]
     else:

@@ -46,7 +46,9 @@ def _pool(x: Any) -> Any:
 
 
 def _resize(mode: str) -> Callable[[Any], Any]:
-    return lambda x: ops.interpolate(x, np.float32([2, 2]), mode, "scales", axes=_whole(2, 3))
+    return lambda x: ops.interpolate(
+        x, np.full(2, 2, np.float32), mode, "scales", axes=_whole(2, 3)
+    )
 
 
 def _rows(x: Any) -> Any:

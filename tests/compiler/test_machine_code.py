@@ -74,7 +74,8 @@ def test_the_kernels_of_a_network(name, config, record_property):
 
     assert any("mma.sync" in kernel.ptx for kernel in found)
     for kernel in generated if name in ("bert", "minilm", "vit") else []:
-        assert set(kernel.access_sizes("st")) == {16} or "_product<" in kernel.source
+        # Four f32 that become f16 are 8 bytes.
+        assert set(kernel.access_sizes("st")) <= {8, 16} or "_product<" in kernel.source
     for kernel in found:
         if "griddepcontrol" in kernel.ptx:
             assert_only_weights_are_read_early(kernel)
@@ -113,7 +114,9 @@ CONTIGUOUS = {
 def test_contiguous_data_is_read_16_bytes_at_a_time(name, dynamic):
     x = np.zeros((128, 768), np.float16)
     found = kernels(build(CONTIGUOUS[name], x, x, dynamic=dynamic))
-    assert {size for kernel in found for size in kernel.access_sizes("ld")} == {16}
+    for kernel in found:
+        partial_results = {4} if "workspace" in kernel.source else set()
+        assert set(kernel.access_sizes("ld")) == {16} | partial_results
 
 
 def test_a_model_ten_times_as_deep_compiles_no_more_kernels():

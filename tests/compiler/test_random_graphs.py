@@ -32,6 +32,15 @@ def test_f16(seed):
         assert_close(compiled(inputs).to_tuple(), expected, 3e-2)
 
 
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 5])
+def test_wide_tensors(seed):
+    model, cases = random_graph(seed, dynamic=seed % 2 == 1, wide=True)
+    config, tolerance = (F16, 3e-2) if seed % 3 == 2 else (STRICT, 3e-4)
+    compiled = compile_on_gpu(model, config)
+    for inputs, expected in cases:
+        assert_close(compiled(inputs).to_tuple(), expected, tolerance)
+
+
 def test_a_slice_whose_extent_openvino_infers_wrongly():
     x = ops.parameter([-1], np.float32)
     model = ov.Model([ops.relu(ops.slice(x, [-2], [1], [1], [0]))], [x])

@@ -19,15 +19,10 @@ from support import (
     steps,
 )
 from support.device import used_by
+from support.random_graphs import softmax
 from survey_cases import CASES, MID_SIZED
 
 both = pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
-
-
-def softmax(x, axis):
-    with np.errstate(invalid="ignore"):
-        powers = np.exp(np.float64(x) - x.max(axis, keepdims=True))
-    return powers / powers.sum(axis, keepdims=True)
 
 
 def standardised(x, axes):
@@ -76,7 +71,9 @@ def test_a_split_softmax_treats_infinities_as_a_whole_one_does(meter, axis, dyna
     x[2, 7], x[3, -1] = np.inf, np.nan
     x[5, :9_000] = np.finfo(np.float32).min
     x = x if axis else np.ascontiguousarray(x.T)
-    compiled = check(lambda x: ops.softmax(x, axis), [x], softmax(x, axis), dynamic=dynamic)
+    with np.errstate(invalid="ignore"):
+        wanted = softmax(np.float64(x), axis)
+    compiled = check(lambda x: ops.softmax(x, axis), [x], wanted, dynamic=dynamic)
     assert used_by(meter, lambda: compiled(x)).graph_kernels == 2
 
 
@@ -106,7 +103,13 @@ def test_split_reductions_that_depend_on_each_other_take_a_launch_each(meter, ax
 @pytest.mark.parametrize("spelling", ["operation", "instance norm"])
 @pytest.mark.parametrize(
     ("channels", "groups", "side", "dynamic"),
-    [(40, 4, 30, False), (64, 8, 9, [0, 2, 3]), (24, 24, 25, False), (16, 1, 7, [0])],
+    [
+        (40, 4, 30, False),
+        (64, 8, 9, [0, 2, 3]),
+        (24, 24, 25, False),
+        (16, 1, 7, [0]),
+        (93, 3, 5, False),
+    ],
 )
 def test_a_group_norm_stays_channels_last(channels, groups, side, dynamic, spelling, config):
     def convolved(x):

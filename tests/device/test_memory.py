@@ -25,6 +25,7 @@ from support import (
     random,
     relative_error,
 )
+from support.bodies import branch
 from support.device import WIDTH, assert_computes, axes_from_input, network, run_script
 from support.states import FEATURES, HEADS, Conversation, decoder, variable
 
@@ -253,3 +254,29 @@ def test_an_impossible_request_leaves_other_models_their_graphs():
     with pytest.raises(RuntimeError, match="Out of memory"):
         compile_on_gpu(huge)([random(1), np.int64([2**40])])
     assert other.get_property(number_of_cuda_graphs) == 1
+
+
+def test_segments_and_bodies_share_their_scratch_and_weights():
+    def wide(x):
+        spread = ops.tanh(ops.matmul(x, ops.constant(weights, shared_memory=True), False, False))
+        return ops.add(ops.reduce_mean(spread, 1, True), x)
+
+    def model(x):
+        for _ in range(4):
+            x = wide(x)
+            is_positive = ops.greater(ops.reduce_max(x, np.int64([0, 1])), np.float32(0))
+            x = branch(is_positive, x, lambda x: [ops.tanh(wide(x))], lambda x: [ops.abs(wide(x))])
+        return ops.relu(x)
+
+    weights, x = random(64, 4096) / 64, random(128, 64)
+    compiled = compile_on_gpu(build(model, x, dynamic=[0]))
+    wanted = np.float64(x)
+    for turn in range(8):
+        wanted = wanted + np.tanh(wanted @ weights).mean(1, keepdims=True)
+        wanted = np.tanh(wanted) if turn % 2 else wanted
+    for rows in (2, 2, 2, 2, 2, 128, 2):
+        assert_close(compiled(x[:rows]).to_tuple(), np.maximum(wanted[:rows], 0), 1e-4)
+    # Each of the twelve matmuls has a result of 2 MiB.
+    assert held_by(compiled)[0] < weights.nbytes + 3 * 2**21
+    compiled.release_memory()
+    assert held_by(compiled)[0] == weights.nbytes

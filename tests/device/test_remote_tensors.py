@@ -44,6 +44,11 @@ def downloaded(tensor):
     return host.data
 
 
+def finish(request):
+    request.start_async()
+    request.wait()
+
+
 def named(model, *names):
     for port, name in zip([*model.inputs, *model.outputs], names, strict=True):
         port.set_names({name})
@@ -131,7 +136,7 @@ def test_tensors_that_come_again_are_used_in_place(meter, config):
     copies = []
     for seed in range(5):
         source.copy_from(ov.Tensor(x := random(5, WIDTH, seed=seed)))
-        used = used_by(meter, request.infer)
+        used = used_by(meter, lambda: finish(request))
         copies.append(used.copies)
         assert_close([downloaded(target)], expected(x), 2e-3)
     assert copies == [2, 2, 0, 0, 0] and used.graph_launches == 1
@@ -151,7 +156,7 @@ def test_tensors_that_overlap_or_are_unaligned_are_copied(meter, offset):
     request.set_tensor("y", target)
     for _ in range(5):
         source.copy_from(ov.Tensor(x))
-        assert used_by(meter, request.infer).copies == 2
+        assert used_by(meter, lambda: finish(request)).copies == 2
         assert_close([downloaded(target)], x.T)
 
 
@@ -164,7 +169,7 @@ def test_results_that_are_an_input_or_each_other_are_still_written():
         request.set_tensor(name, tensor)
     for seed in range(5):
         source.copy_from(ov.Tensor(x := random(300, seed=seed)))
-        request.infer()
+        finish(request)
         assert_close([downloaded(target) for target in targets], [x, abs(x), abs(x)])
 
 

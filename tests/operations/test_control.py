@@ -4,8 +4,9 @@ import numpy as np
 import openvino.opset16 as ops
 import pytest
 
-from support import assert_close, build, compile_on_gpu, random, real, step_counts
+from support import OWN, STRICT, assert_close, build, compile_on_gpu, random, real, step_counts
 from support.bodies import body, branch, loop
+from support.device import leaving_nothing
 
 
 def test_branches_of_different_shapes():
@@ -168,20 +169,97 @@ def test_the_graph_of_a_loop_is_made_again_when_its_memory_has_moved():
             assert_close(results, [states[-1], abs(states[:-1]).ravel()])
 
 
-@pytest.mark.parametrize("has_condition", [False, True])
-def test_cancel_ends_a_loop(has_condition):
-    def step(_, x):
-        going = ops.less(ops.reduce_max(x, 0), real(2)) if has_condition else ops.constant(True)
-        return [going, ops.tanh(x)]
+def halving(trips, x, limit, has_condition=True):
+    """Halves x, and sums the iterations' numbers, while x is above the limit."""
 
-    def model(trips, x):
-        return loop(trips, body(step, ([], np.int64), ([2], np.float32)), [x])
+    def step(number, x, total, limit):
+        half = ops.matmul(x, np.eye(32, dtype=np.float32) / 2, False, False)
+        going = ops.greater(ops.reduce_max(half, np.int64([0, 1])), limit)
+        return [going if has_condition else ops.constant(True), half, total + number]
 
-    x = np.float32([0.5, 1])
-    request = compile_on_gpu(build(model, np.array(0), x)).create_infer_request()
-    request.start_async([np.array(2**60), x])
+    shapes = ([], np.int64), ([4, 32], np.float32), ([], np.int64), ([], np.float32)
+    computed = ops.convert(trips, np.int64)
+    return loop(computed, body(step, *shapes), [x, ops.constant(np.int64(0))], [limit])
+
+
+def halving_inputs(trips, limit):
+    return [np.array(trips, np.float32), np.ones((4, 32), np.float32), np.array(limit, np.float32)]
+
+
+@pytest.mark.parametrize("config", [STRICT, OWN], ids=["library", "own"])
+def test_a_loop_that_data_ends_runs_inside_the_graph(meter, config):
+    compiled = compile_on_gpu(build(halving, *halving_inputs(0, 0)), config)
+    for _ in range(3):
+        compiled(halving_inputs(2, 0))
+    for trips, limit, turns in [(-1, 0.01, 7), (3, 0.01, 3), (0, 0.01, 0), (50, 2, 1)]:
+        before = meter.counters()
+        results = compiled(halving_inputs(trips, limit)).to_tuple()
+        used = meter.counters() - before
+        assert_close(results, [np.full((4, 32), 0.5**turns), sum(range(turns))])
+        assert (used.graph_launches, used.kernel_launches, used.stream_waits) == (1, 0, 1)
+
+
+def test_a_loop_on_the_device_that_cannot_end_is_an_error():
+    compiled = compile_on_gpu(build(lambda *xs: halving(*xs, False), *halving_inputs(0, 0)))
+    for _ in range(4):
+        assert compiled(halving_inputs(3, 0))[1] == 3
+    with pytest.raises(RuntimeError, match="would never end"):
+        compiled(halving_inputs(-1, 0))
+    assert compiled(halving_inputs(4, 0))[1] == 6
+
+
+@pytest.mark.parametrize("warm_ups", [0, 4], ids=["on the host", "on the device"])
+def test_cancel_ends_a_loop(warm_ups):
+    request = compile_on_gpu(build(halving, *halving_inputs(0, 0))).create_infer_request()
+    for _ in range(warm_ups):
+        request.infer(halving_inputs(2, 0))
+    request.start_async(halving_inputs(-1, -1))
     assert not request.wait_for(200)
     request.cancel()
-    with pytest.raises(RuntimeError, match="cancel"):
+    with pytest.raises(RuntimeError, match=r"(?i)cancel"):
         request.wait()
-    assert_close(request.infer([np.array(1), x]).to_tuple(), np.tanh(x))
+    assert request.infer(halving_inputs(3, 0))[1] == 3
+
+
+def by_sign(then_function):
+    def model(x):
+        is_positive = ops.greater(ops.reduce_sum(x, 0), real(0))
+        return ops.abs(branch(is_positive, x, then_function, lambda x: [x + real(1)]))
+
+    return build(model, random(3), dynamic=True)
+
+
+def test_a_branch_that_data_decides_runs_inside_the_graph_though_one_side_was_never_taken(meter):
+    compiled = compile_on_gpu(by_sign(lambda x: [x * x]))
+    for length in (3, 900, 3):
+        x = abs(random(length))
+        for _ in range(5):
+            assert_close(compiled(x).to_tuple(), x * x)
+        before = meter.counters()
+        assert_close(compiled(-x).to_tuple(), abs(1 - x))
+        used = meter.counters() - before
+        assert (used.graph_launches, used.kernel_launches, used.stream_waits) == (1, 0, 1)
+
+
+def test_a_branch_that_is_not_taken_may_not_fit_the_shapes():
+    compiled = compile_on_gpu(by_sign(lambda x: [x * np.ones(5, np.float32)]))
+    for _ in range(5):
+        assert_close(compiled(-np.ones(3, np.float32) * 3).to_tuple(), np.full(3, 2.0))
+    with pytest.raises(RuntimeError, match="do not fit"):
+        compiled(np.ones(3, np.float32))
+
+
+@pytest.mark.parametrize(
+    "call", ["cuGraphConditionalHandleCreate", "cuGraphAddNode", "cuGraphInstantiateWithFlags"]
+)
+def test_the_host_drives_a_loop_that_the_driver_will_not_take(simulator, call):
+    not_supported = 801
+    with leaving_nothing(simulator):
+        compiled = compile_on_gpu(build(halving, *halving_inputs(0, 0)))
+        compiled(halving_inputs(3, 0))
+        # The two segments are captured first.
+        simulator.fail(call, 3 if "Instantiate" in call else 1, not_supported)
+        for _ in range(4):
+            assert compiled(halving_inputs(3, 0))[1] == 3
+        assert not simulator.pending_failures()
+        del compiled

@@ -11,6 +11,7 @@ from support import (
     assert_close,
     check,
     compile_on_gpu,
+    core,
     implementations,
     random,
     step_counts,
@@ -98,6 +99,21 @@ def test_sequences_of_unequal_length(kind, direction, dynamic):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_state_that_spans_blocks(kind):
     check_sequence(kind, 131, "bidirectional", [3, 1, 2, 0, 3], 3)
+
+
+@pytest.mark.parametrize(("hidden", "launches"), [(64, 1), (128, 1), (256, 1), (520, 3)])
+def test_weights_that_fit_shared_memory_are_read_once_in_one_launch(simulator, hidden, launches):
+    if hidden > 64 and core().get_property("NVIDIA", "DEVICE_ARCHITECTURE") != "NVIDIA: sm_90":
+        pytest.skip("needs the clusters and the shared memory of an H100")
+    compiled = check_sequence("LSTM", hidden, "forward", [3], 3)
+    with simulator.profiled() as profiles:
+        compiled(
+            [np.ones(port.shape, port.element_type.to_dtype()) * 3 for port in compiled.inputs]
+        )
+    weights = 4 * hidden * hidden * 4
+    recurrent = [profile for profile in profiles if profile.least_bytes >= weights]
+    assert len(recurrent) == launches
+    assert all(p.requested_bytes < 1.8 * weights and not p.bank_conflicts for p in recurrent)
 
 
 @pytest.mark.parametrize("kind", KINDS)

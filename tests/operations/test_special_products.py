@@ -7,7 +7,8 @@ import torch
 from onnx.reference.ops.op_deform_conv import _deform_conv_implementation
 from torch.nn import functional
 
-from support import F16, STRICT, check, random
+from support import F16, STRICT, build, check, compile_on_gpu, random, relative_error
+from support.device import used_by
 from support.nodes import check_against_cpu, node
 
 both_shapes = pytest.mark.parametrize("dynamic", [False, True])
@@ -98,3 +99,13 @@ def test_inverse(shape, dynamic):
         [expected, expected.swapaxes(-1, -2)],
         dynamic=dynamic,
     )
+
+
+@pytest.mark.parametrize(("size", "dynamic"), [(96, False), (101, True)])
+def test_many_blocks_share_a_large_inverse(meter, size, dynamic):
+    x = random(2, size, size)
+    compiled = compile_on_gpu(
+        build(lambda x: node("Inverse", 14, x, adjoint=False), x, dynamic=dynamic)
+    )
+    assert relative_error(compiled(x)[0], np.linalg.inv(np.float64(x))) < 1e-3
+    assert used_by(meter, lambda: compiled(x)).graph_kernels == size

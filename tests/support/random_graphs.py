@@ -7,6 +7,9 @@ import numpy as np
 import openvino as ov
 import openvino.opset16 as ops
 
+# Large enough for tiles, peeled rows, and reductions that blocks share.
+WIDE_SHAPES = [(2, 20_001), (17_000, 3), (197, 200), (2, 601, 40), (5, 64, 130), (2, 24, 25, 36)]
+
 
 @dataclasses.dataclass
 class Tensor:
@@ -34,13 +37,16 @@ def softmax(x, axis):
 class Generator:
     """Each method proposes a step: its operands, its OpenVINO form and its NumPy form."""
 
-    def __init__(self, seed, dynamic):
+    def __init__(self, seed, dynamic, wide):
+        self.wide = wide
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         sizes = [1, 2, 3, 4, 5, 8, 16, 24, 40]
         shape = self.random.choices(sizes, k=self.random.randint(1, 4))
         while np.prod(shape) > 4000:
             shape[np.argmax(shape)] //= 2
+        if wide:
+            shape = list(self.random.choice(WIDE_SHAPES))
         varying = [dynamic and self.random.random() < 0.6 for _ in shape]
         shapes = [shape] + [
             [self.random.choice(sizes[:6]) if v else n for n, v in zip(shape, varying, strict=True)]
@@ -185,23 +191,24 @@ class Generator:
         kinds = [self.unary, self.binary, self.binary, self.with_constant, self.transpose,
                  self.regroup, self.slice, self.concat, self.pad, self.tile, self.gather,
                  self.reduce, self.normalise, self.linear, self.matmul]  # fmt: skip
+        if self.wide:
+            kinds[-2:] = [self.transpose, self.reduce, self.normalise] * 2
+        most = 90_000 if self.wide else 20_000
         try:
             operands, ours, theirs = self.random.choice(kinds)()
             values = [
                 np.asarray(theirs(*xs)) for xs in zip(*(x.values for x in operands), strict=True)
             ]
-            if all(
-                0 < v.size < 20000 and 0 < v.ndim <= 5 and np.abs(v).max() < 100 for v in values
-            ):
+            if all(0 < v.size < most and 0 < v.ndim <= 5 and np.abs(v).max() < 100 for v in values):
                 self.tensors.append(Tensor(ours(*(x.node for x in operands)).output(0), values))
         except (ValueError, IndexError, RuntimeError):
             pass
 
 
-def random_graph(seed, dynamic):
+def random_graph(seed, dynamic, wide=False):
     """Returns a model, and pairs of inputs and expected outputs."""
-    generator = Generator(seed, dynamic)
-    while len(generator.tensors) < 16:
+    generator = Generator(seed, dynamic, wide)
+    while len(generator.tensors) < (10 if wide else 16):
         generator.grow()
     inputs, made = generator.tensors[:2], generator.tensors[2:]
     unused = [x for x in made if not x.node.get_target_inputs()]

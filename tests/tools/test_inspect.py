@@ -10,7 +10,7 @@ import openvino as ov
 import openvino.opset16 as ops
 import pytest
 
-from support import build, compile_on_gpu, random, steps
+from support import OWN, build, compile_on_gpu, random, steps
 
 
 def classifier(x):
@@ -49,6 +49,24 @@ def test_steps_are_those_that_run_and_memory_is_counted(inspect, tmp_path):
         source = (tmp_path / "kernels" / f"{name}.cu").read_text()
         assert f" {name}(" in source
         assert (tmp_path / "kernels" / source.split('"')[1]).exists()
+
+
+def test_a_static_step_has_the_blocks_and_threads_of_its_launch(inspect, simulator):
+    def model(x):
+        heads = ops.reshape(classifier(x), np.int64([1, 4, -1, 32]), False)
+        return ops.cum_sum(ops.scaled_dot_product_attention(heads, heads, heads), 3)
+
+    x = random(256, 64)
+    listed = inspect(build(model, x), "--json")["steps"]
+    compiled = compile_on_gpu(build(model, x), OWN)
+    with simulator.profiled() as launches:
+        compiled(x)
+    assert [(step["blocks"], step["threads"]) for step in listed] == [
+        (launch.blocks, launch.threads) for launch in launches
+    ]
+    assert listed[0]["bytes"] == (256 * 64 + 64 * 32 + 256 * 32) * 4
+    unknown = inspect(build(classifier, x, dynamic=[0]), "--json")["steps"][0]
+    assert (unknown["blocks"], unknown["threads"], unknown["bytes"]) == (None, None, None)
 
 
 def test_shape_and_precision_decide_the_memory(inspect):

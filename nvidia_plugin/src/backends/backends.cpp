@@ -45,7 +45,7 @@ Candidates candidates_for(Program& program, const Step& step) {
     } else if (anchor.as<Attention>()) {
         list = attention(program, anchor);
     } else if (anchor.as<CustomCall>()) {
-        list.push_back(custom_call(program, anchor));
+        list = custom_calls(program, anchor);
     } else if (!anchor.as<HostSync>()) {
         const auto library = anchor.as<MatMul>()        ? cublaslt
                              : anchor.as<Convolution>() ? cudnn_convolution

@@ -33,7 +33,7 @@ Candidates attention(Program& program, Value node);
 std::unique_ptr<Candidate> cudnn_attention(Program& program, Value node);
 Candidates own_products(Program& program, const Step& step);
 
-std::unique_ptr<Candidate> custom_call(Program& program, Value node);
+Candidates custom_calls(Program& program, Value node);
 /// A matmul, a convolution and a contraction.
 std::unique_ptr<Candidate> cublaslt(Program& program, const Step& step);
 std::unique_ptr<Candidate> cudnn_convolution(Program& program, const Step& step);

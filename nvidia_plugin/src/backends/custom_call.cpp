@@ -20,8 +20,11 @@ public:
             arguments += text(k ? ", " : "", "a", k);
         }
         kernel_ = &program.kernels->add({op_.header, op_.threads, parameters,
-                                         text("    ", op_.function, "(", arguments, ");\n")});
+                                         text("    ", op_.function, "(", arguments, ");\n"),
+                                         op_.shared_bytes, op_.cluster});
     }
+
+    bool prepare(Stream&, Log&) override { return kernel_->fits; }
 
     std::optional<Work> bind(Binder& binder) const override {
         Evaluator& evaluate = binder.evaluate;
@@ -52,8 +55,16 @@ private:
 
 } // namespace
 
-std::unique_ptr<Candidate> custom_call(Program& program, Value node) {
-    return std::make_unique<HandWritten>(program, node, *node.as<CustomCall>());
+Candidates custom_calls(Program& program, Value node) {
+    const CustomCall& op = *node.as<CustomCall>();
+    Candidates list;
+    for (const CustomCall& faster : op.preferred)
+        if (faster.shared_bytes <= program.gpu.shared_bytes &&
+            (faster.cluster == 1 || program.gpu.has_clusters_and_dependent_launch()))
+            list.push_back(std::make_unique<HandWritten>(program, node, faster));
+    if (list.empty() || op.preferred[0].cluster > 1)
+        list.push_back(std::make_unique<HandWritten>(program, node, op));
+    return list;
 }
 
 } // namespace ov::nvidia_gpu

@@ -213,9 +213,16 @@ Register Emitter::gather(Value v, const Gather& op, const Coordinates& at) {
             const Register wrapped = define(
                 "u64", text("u64(", given, ") + (is_negative(", given, ") ? ", limit, " : 0)"),
                 false);
-            inside += text(k ? " && " : "", wrapped.name, " < u64(", limit, ")");
-            source[op.axes[k]] = index.declare("index_t(" + wrapped.name + ")", extent);
+            const std::string is_within = text(wrapped.name, " < u64(", limit, ")");
+            inside += (k ? " && " : "") + is_within;
+            source[op.axes[k]] =
+                index.declare(text("index_t(", is_within, " ? ", wrapped.name, " : 0)"), extent);
         }
+        // Where there is a first element to read instead, no load waits for a branch.
+        if (all_of(op.axes,
+                   [&](size_t axis) { return provably_at_least(v.input(0).dim(axis), 1); }))
+            return assign(result, text(inside, " ? ", value(v.input(0), source).in_element(), " : ",
+                                       type, "(0)"));
         block("if (" + inside + ") ",
               [&] { assign(result, value(v.input(0), source).in_element()); });
         block("else ", [&] { assign(result, type + "(0)"); });

@@ -155,7 +155,9 @@ Capture capture(CUstream stream, const std::function<void()>& enqueue) {
         return {nullptr, failure.empty() ? describe(ended, "cuStreamEndCapture") : failure};
     CUgraphExec executable;
     const CUresult status = CUDA_FUNCTION(cuGraphInstantiateWithFlags)(&executable, graph.get(), 0);
-    if (status == CUDA_ERROR_OUT_OF_MEMORY)
+    // The last two say that a conditional node cannot hold what a library has captured.
+    if (status == CUDA_ERROR_OUT_OF_MEMORY || status == CUDA_ERROR_NOT_SUPPORTED ||
+        status == CUDA_ERROR_INVALID_VALUE)
         return {nullptr, describe(status, "cuGraphInstantiateWithFlags")};
     check(status, "cuGraphInstantiateWithFlags");
     return {{executable, CUDA_FUNCTION(cuGraphExecDestroy)}};

@@ -186,8 +186,13 @@ struct CustomCall {
     Expr scratch_bytes = 0;
     /// The result starts as a copy of input 0, which is then not passed.
     bool updates = false;
+    /// Of dynamic shared memory, and the blocks in each cluster.
+    int shared_bytes = 0, cluster = 1;
+    /// Faster calls with the same result, of which the first that the GPU can hold is taken.
+    std::vector<CustomCall> preferred = {};
     auto fields() const {
-        return std::tie(header, function, numbers, blocks, threads, passes, scratch_bytes, updates);
+        return std::tie(header, function, numbers, blocks, threads, passes, scratch_bytes, updates,
+                        shared_bytes, cluster, preferred);
     }
 };
 

@@ -7,6 +7,7 @@
 
 #include "cuda/process.hpp"
 #include "plugin/openvino_interface.hpp"
+#include "runtime/cancellation.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -64,8 +65,20 @@ public:
         return IAsyncInferRequest::wait_for(timeout);
     }
 
+    void cancel() override {
+        IAsyncInferRequest::cancel();
+        cancellation_->raise();
+    }
+
+    void share(Cancellation& cancellation) {
+        cancellation_ = &cancellation;
+        cancellation.check = [this] { check_cancelled_state(); };
+    }
+
 private:
     using IAsyncInferRequest::IAsyncInferRequest;
+
+    Cancellation* cancellation_ = nullptr;
 };
 
 } // namespace ov::nvidia_gpu

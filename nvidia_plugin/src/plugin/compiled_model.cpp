@@ -51,7 +51,7 @@ std::shared_ptr<ov::IAsyncInferRequest> CompiledModel::create_infer_request() co
         const auto request = std::static_pointer_cast<InferRequest>(create_sync_infer_request());
         const auto wrapper =
             AsyncRequest::make(request, get_task_executor(), get_callback_executor());
-        request->wrapper = wrapper.get();
+        wrapper->share(request->cancellation);
         return wrapper;
     });
 }

@@ -55,7 +55,7 @@ InferRequest::InferRequest(std::shared_ptr<const ov::ICompiledModel> model)
 
 void InferRequest::infer() {
     // A request may have waited in the queue. Once it has started, only a loop asks again.
-    wrapper->check_cancelled_state();
+    cancellation.check();
     guarded("Inference", [&] {
         // OpenVINO has called `check_tensors` by now.
         Call call = prepare_call();
@@ -77,7 +77,7 @@ Call InferRequest::prepare_call() {
     };
     Call call;
     call.states = states_.get();
-    call.check_cancelled = [this] { wrapper->check_cancelled_state(); };
+    call.cancellation = &cancellation;
     for (const ov::Tensor& tensor : inputs_)
         if (const RemoteTensor* remote = on_device(tensor))
             call.inputs.emplace_back(

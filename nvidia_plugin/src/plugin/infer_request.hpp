@@ -2,6 +2,7 @@
 
 #include "plugin/batch.hpp"
 #include "plugin/variable_state.hpp"
+#include "runtime/cancellation.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -31,8 +32,8 @@ public:
     const std::vector<Port>& get_outputs() const override { return model_->outputs(); }
     void check_tensors() const override;
 
-    /// The asynchronous request that owns this one.
-    const ov::IAsyncInferRequest* wrapper = nullptr;
+    /// The asynchronous request that owns this one sets it up.
+    Cancellation cancellation;
 
 private:
     struct Slot {

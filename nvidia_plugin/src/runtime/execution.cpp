@@ -23,30 +23,6 @@ size_t most_bindings(const SegmentPlan& segment) {
     return std::clamp<size_t>((128 << 10) / (segment.tasks.size() + 1), 64, 1024);
 }
 
-struct InputPlaces : Placement {
-    /// Where the small inputs end, and where all from the host do.
-    size_t small_bytes, host_bytes;
-};
-
-/// The `DeviceScalars` and the small inputs lie first, so that one copy moves them.
-InputPlaces place_inputs(const std::vector<size_t>& sizes, const std::vector<Source>& sources,
-                         size_t table_bytes) {
-    InputPlaces places{
-        {std::vector<size_t>(sizes.size()), aligned(table_bytes)}, table_bytes, table_bytes};
-    for (const Source source : {Source::SmallOnHost, Source::LargeOnHost, Source::Device})
-        for (size_t k = 0; k < sizes.size(); ++k) {
-            if (sources[k] != source)
-                continue;
-            places.offsets[k] = places.bytes;
-            if (sizes[k] != 0 && source != Source::Device)
-                places.host_bytes = places.bytes + sizes[k];
-            if (source == Source::SmallOnHost)
-                places.small_bytes = places.host_bytes;
-            places.bytes += aligned(sizes[k]);
-        }
-    return places;
-}
-
 } // namespace
 
 Execution::SegmentState::SegmentState(const SegmentPlan& plan) : bindings(most_bindings(plan)) {}
@@ -60,7 +36,7 @@ Execution::Execution(const Program& program, Stream& stream, const RunOptions& o
             states_[k].events.push_back(cuda::make_event());
         if (const auto& flow = program.graph->segments[k].flow)
             states_[k].control =
-                std::make_unique<ControlRunner>(*flow, segment.bodies, stream, options.use_graphs);
+                std::make_unique<ControlRunner>(*flow, segment, stream, options.use_graphs);
     }
 }
 
@@ -81,14 +57,17 @@ const std::vector<Outcome>& Execution::run(std::vector<Argument> arguments, Targ
     if (states_.size() == 1 || program_.graph->is_body)
         return run_segments(std::move(arguments), targets);
 
-    // Where the host has read nothing, the next inference of these shapes takes the same course.
+    // Where the host has read nothing that the device cannot decide on, one graph serves these
+    // shapes.
     constexpr size_t most_unrolled_turns = 1024;
     const auto before = stream_.history;
     const std::vector<Outcome>& results = run_segments(arguments, targets);
-    if (stream_.history.waits == before.waits &&
+    if (stream_.history.waits - stream_.history.decisions == before.waits - before.decisions &&
         stream_.history.turns - before.turns <= most_unrolled_turns)
         capture_if_due(first_->whole, first_->runs, [&] {
-            const auto end = [](Stream* stream) { stream->is_capturing_whole = false; };
+            const auto end = [](Stream* stream) {
+                stream->is_capturing_whole = stream->is_in_conditional = false;
+            };
             const std::unique_ptr<Stream, decltype(end)> scope(&stream_, end);
             stream_.is_capturing_whole = true;
             first_->results_of_whole = run_segments(arguments, targets);
@@ -206,7 +185,9 @@ Execution::Binding& Execution::binding_for(size_t segment, const Sides& sides,
                                            const Addresses& earlier) {
     auto& bindings = states_[segment].bindings;
     Binding* known = bindings.find(key_);
-    const bool is_new = !known || known->is_stale || !has_room(known->room);
+    const bool is_new =
+        !known || known->is_stale || !has_room(known->room) ||
+        (known->scratch_moves && known->scratch_moves != stream_.history.scratch_moves);
     if (is_new) {
         Binding fresh = bind(segment, sides, earlier);
         // With more shapes than are kept, only those that come often repay a capture.
@@ -229,107 +210,6 @@ void Execution::publish(size_t segment, const Binding& binding) {
         latest.candidate.store(binding.work[k].candidate, std::memory_order_relaxed);
         latest.stands_aside.store(binding.work[k].stands_aside, std::memory_order_relaxed);
     }
-}
-
-bool Execution::has_room(const std::vector<int64_t>& room) const {
-    if (room.empty())
-        return true;
-    const std::vector<int64_t> needed = Evaluator(symbols_)(program_.scalars.extents);
-    return std::equal(needed.begin(), needed.end(), room.begin(), std::less_equal<>());
-}
-
-/// The symbols of the `DeviceScalars` as they will be when the caches are full, if that only makes
-/// tensors larger.
-std::vector<int64_t> Execution::planned_symbols() const {
-    std::vector<int64_t> planned = symbols_;
-    for (int symbol : program_.scalars.symbols())
-        if (planned[symbol] >= caches_.past)
-            planned[symbol] += caches_.headroom;
-    return has_room(Evaluator(planned)(program_.scalars.extents)) ? planned : symbols_;
-}
-
-Execution::Binding Execution::bind(size_t segment, const Sides& sides, const Addresses& earlier) {
-    const Graph& graph = *program_.graph;
-    const SegmentPlan& plan = program_.segments[segment];
-    SegmentState& state = states_[segment];
-    Evaluator actual(symbols_), evaluate(planned_symbols());
-    for (const Requirement& requirement : graph.segments[segment].requirements)
-        graph.check(requirement, actual);
-
-    const InputPlaces inputs = place_inputs(byte_sizes(plan.inputs, evaluate), sides.sources,
-                                            program_.scalars.table().size() * sizeof(int64_t));
-    const Addresses outside = placed_by_caller(segment, sides, evaluate);
-    BoundTasks tasks =
-        program_.bind(plan, {evaluate, stream_, {}, is_warming_up_ && program_.times}, outside);
-    const Placement& tensors = tasks.tensors;
-    const std::vector<size_t> result_sizes = byte_sizes(plan.results, evaluate);
-    std::vector<size_t> staged_sizes{inputs.host_bytes};
-    for (size_t k = 0; k < result_sizes.size(); ++k)
-        staged_sizes.push_back(sides.targets[k].is_on_host ? result_sizes[k] : 0);
-    const Placement staged = place_in_sequence(staged_sizes);
-
-    // Memory may move and old bindings may go, and a loop's last iteration may still need them.
-    stream_.wait();
-    if (state.arena.lacks(inputs.bytes + tensors.bytes) || state.staging.lacks(staged.bytes)) {
-        for (size_t k = segment; k < states_.size(); ++k)
-            states_[k].bindings.clear();
-        ++stream_.history.drops;
-        state.arena.reserve(inputs.bytes + tensors.bytes);
-        state.staging.reserve(staged.bytes);
-    }
-
-    Binding binding;
-    binding.input_offsets = inputs.offsets;
-    binding.staged_input_bytes = inputs.small_bytes;
-    binding.room = evaluate(program_.scalars.extents);
-    Addresses& addresses = binding.addresses = earlier;
-    for (size_t k = 0; k < plan.inputs.size(); ++k)
-        addresses[plan.inputs[k].value] = state.arena.address() + inputs.offsets[k];
-    for (size_t k = 0; k < plan.tensors.size(); ++k)
-        addresses[plan.tensors[k].value] =
-            state.arena.address() + inputs.bytes + tensors.offsets[k];
-    for (const auto& [v, place] : outside)
-        addresses[v] = place;
-    const auto address = [&](Value v) {
-        if (v.as<KvCache>() || v.as<Append>())
-            return caches_.addresses.at(v.as<KvCache>() ? v.as<KvCache>()->slot
-                                                        : v.as<Append>()->slot);
-        return (v->constant ? program_.weight_addresses : addresses).at(program_.memory_of(v));
-    };
-    tasks.resolve(address, state.arena.address() + inputs.bytes, state.arena.address());
-    binding.work = std::move(tasks.work);
-    for (size_t k = 0; k < plan.results.size(); ++k) {
-        const Value result = plan.results[k].value;
-        const std::vector<int64_t> shape =
-            evaluate(graph.segments[segment].end ? result.dims() : graph.outputs[k].dims);
-        binding.results.push_back(
-            {{ov::Shape(shape.begin(), shape.end()), address(base_of(result)), result_sizes[k],
-              true},
-             sides.targets[k].is_on_host ? state.staging.data() + staged.offsets[k + 1] : nullptr});
-    }
-    return binding;
-}
-
-Execution::Addresses Execution::placed_by_caller(size_t segment, const Sides& sides,
-                                                 Evaluator& evaluate) const {
-    const SegmentPlan& plan = program_.segments[segment];
-    Addresses places;
-    for (size_t k = 0; k < plan.inputs.size(); ++k)
-        if (sides.sources[k] == Source::InPlace)
-            places[plan.inputs[k].value] = sides.addresses[k];
-    for (size_t k = 0; k < plan.results.size(); ++k) {
-        const std::optional<DeviceTensor>& place = sides.targets[k].place;
-        const Value result = base_of(plan.results[k].value);
-        const auto is_whole = [&](const Allocation& tensor) {
-            return tensor.value == result &&
-                   byte_size(result.dims(), tensor.type, evaluate) == place->bytes;
-        };
-        if (place && any_of(plan.tensors, is_whole) &&
-            evaluate(program_.graph->outputs[k].dims) ==
-                std::vector<int64_t>(place->shape.begin(), place->shape.end()))
-            places.emplace(result, place->address);
-    }
-    return places;
 }
 
 void Execution::pass_in(size_t segment, const Binding& binding,
@@ -415,7 +295,7 @@ bool Execution::enqueue(size_t segment, Binding& binding, bool capturing) {
     if (binding.staged_input_bytes != 0)
         CUDA_CALL(cuMemcpyHtoDAsync, state.arena.address(), state.staging.data(),
                   binding.staged_input_bytes, stream_.get());
-    LaunchChain chain{stream_.get(), program_.launches_ahead};
+    LaunchChain chain{stream_.get(), program_.launches_ahead && !stream_.is_in_conditional};
     for (size_t k = 0; k < binding.work.size(); ++k) {
         mark(k);
         if (!program_.enqueue(program_.segments[segment].tasks[k], binding.work[k], chain,

@@ -1,4 +1,4 @@
-// Runs a program on one stream, with an arena for each segment and the shapes recently bound in it.
+// Runs a program on one stream, with its memory and the shapes recently bound in each segment.
 #pragma once
 
 #include "runtime/host_pool.hpp"
@@ -98,6 +98,8 @@ private:
         Replay whole;
         std::vector<Outcome> results_of_whole;
         size_t drops_before_whole = 0;
+        /// How often the stream's scratch had moved, if it uses that.
+        std::optional<size_t> scratch_moves;
         /// A library has declined one of its launches.
         bool is_stale = false;
         size_t runs = 0;

@@ -2,6 +2,7 @@
 
 #include <openvino/runtime/exception.hpp>
 
+#include "runtime/control_runner.hpp"
 #include "runtime/state/cache_memory.hpp"
 #include "support/errors.hpp"
 
@@ -77,6 +78,9 @@ void Program::arrange(std::vector<Task> tasks) {
 }
 
 void Program::load(WeightIndex& index) {
+    for (size_t k = 0; k < segments.size(); ++k)
+        if (const auto source = decider_for(graph->segments[k]))
+            segments[k].decider = &kernels->add(*source);
     kernels->build();
     if (!kernels->prebuilt_failure.empty())
         log->warn_once("The prebuilt kernels are compiled again, because " +
@@ -154,6 +158,8 @@ SegmentPlan Program::sequence(std::vector<Task> tasks, const ValueSet& kept) con
                 position[v] = lifetimes.size();
                 lifetimes.push_back({k, kept.count(v) ? tasks.size() : k});
                 result.tensors.push_back(allocation(v));
+                if (kept.count(v))
+                    result.kept.push_back(allocation(v));
             }
     }
     result.tasks = std::move(tasks);

@@ -49,11 +49,15 @@ struct SegmentPlan {
     std::vector<Task> tasks;
     std::vector<Allocation> inputs;
     std::vector<Allocation> tensors;
+    /// Those of them that outlive it.
+    std::vector<Allocation> kept;
     MemoryPlanner planner;
     /// The operands of the segment's `HostSync`, or the graph's outputs.
     std::vector<Allocation> results;
     /// The bodies of the control flow at its end.
     std::vector<std::unique_ptr<class Program>> bodies;
+    /// Null unless conditional nodes may run them.
+    const Kernel* decider = nullptr;
 
     /// Until shapes are bound, a task with candidates counts as replacing others.
     void list_as_planned();

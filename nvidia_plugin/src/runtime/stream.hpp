@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cuda/driver.hpp"
+#include "runtime/cancellation.hpp"
 
 namespace ov::nvidia_gpu {
 
@@ -67,15 +68,28 @@ public:
     /// What tells whether an inference can be one graph, and whether such a graph is still valid.
     mutable struct {
         size_t waits = 0;
+        /// Those of them that a conditional node would spare.
+        size_t decisions = 0;
         /// Of loops.
         size_t turns = 0;
         /// How often memory or plans that a graph may use have been dropped.
         size_t drops = 0;
+        size_t scratch_moves = 0;
     } history;
-    /// Whether all the segments and bodies of an inference are being captured together.
-    bool is_capturing_whole = false;
-    /// Throws if the running inference has been cancelled.
-    std::function<void()> check_cancelled;
+    /// Whether all the segments and bodies of an inference are being captured together, and whether
+    /// that is now within a conditional node.
+    bool is_capturing_whole = false, is_in_conditional = false;
+    /// For the tensors that do not outlive their segment, where a model has several.
+    cuda::Buffer scratch;
+    /// That of the running inference.
+    Cancellation* cancellation = nullptr;
+
+    /// What loops on the device and the host tell each other. Null until there is such a loop.
+    struct LoopFlags {
+        uint32_t cancelled, endless;
+    };
+    LoopFlags* loop_flags() const { return reinterpret_cast<LoopFlags*>(loop_flags_.data()); }
+    void make_loop_flags() { loop_flags_.reserve(sizeof(LoopFlags)); }
 
 private:
     void check_range() const {
@@ -84,7 +98,7 @@ private:
     }
 
     const Kind kind_;
-    cuda::Buffer flag_{cuda::Buffer::Pinned};
+    cuda::Buffer flag_{cuda::Buffer::Pinned}, loop_flags_{cuda::Buffer::Pinned};
     cuda::Owned<CUstream> stream_ = cuda::make_stream();
     std::map<std::type_index, std::shared_ptr<void>> locals_;
 };

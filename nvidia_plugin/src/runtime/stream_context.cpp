@@ -1,5 +1,7 @@
 #include "runtime/stream_context.hpp"
 
+#include "runtime/control_runner.hpp"
+
 namespace ov::nvidia_gpu {
 namespace {
 
@@ -87,7 +89,16 @@ Targets StreamContext::choose_places(Call& call) {
 void StreamContext::infer(Call& call) {
     Targets targets = choose_places(call);
     const std::vector<Outcome>* results = nullptr;
-    stream_.check_cancelled = call.check_cancelled;
+    stream_.cancellation = call.cancellation;
+    Stream::LoopFlags* const flags = stream_.loop_flags();
+    const auto unwatch = [](Cancellation* cancellation) { cancellation->watch(nullptr); };
+    const std::unique_ptr<Cancellation, decltype(unwatch)> watched(
+        flags ? call.cancellation : nullptr, unwatch);
+    if (flags) {
+        *flags = {};
+        watched->watch(&flags->cancelled);
+        watched->check();
+    }
     stream_.finish([&] {
         if (call.order)
             call.order(stream_.get());
@@ -110,6 +121,10 @@ void StreamContext::infer(Call& call) {
                     !receive((*results)[k], std::get<ov::Tensor>(call.outputs[k]), call);
             }
     });
+    if (flags)
+        watched->check();
+    if (flags && flags->endless)
+        OPENVINO_THROW(endless_loop);
     for (size_t k = 0; k < targets.size(); ++k)
         if (targets[k].is_on_host)
             copy_out((*results)[k], std::get<ov::Tensor>(call.outputs[k]));
@@ -129,76 +144,6 @@ void StreamContext::warm_up() {
         // Its inputs were zeros, and not the user's.
     }
     graph_count_ = execution_.graph_count();
-}
-
-StreamPool::StreamPool(std::shared_ptr<const cuda::Device> device,
-                       std::shared_ptr<const Program> program, const RunOptions& options,
-                       size_t most_streams)
-    : device_(std::move(device)), program_(std::move(program)), options_(options),
-      most_streams_(most_streams) {}
-
-void StreamPool::use(const std::function<void(StreamContext&)>& action) {
-    const auto give_back = [this](StreamContext* context) {
-        const std::lock_guard lock(mutex_);
-        idle_.push_back(context);
-        // All, since the one that wakes may fail to replace a context that was released meanwhile.
-        returned_.notify_all();
-    };
-    const cuda::ContextScope scope(*device_);
-    for (;;) {
-        const auto [borrowed, is_alone] = borrow();
-        std::unique_ptr<StreamContext, decltype(give_back)> context(borrowed, give_back);
-        try {
-            return action(*context);
-        } catch (const cuda::OutOfMemory&) {
-            if (!is_alone) {
-                give_up(context.release());
-                continue;
-            }
-            // The other streams were not the cause.
-            const std::lock_guard lock(mutex_);
-            fitting_streams_ = most_streams_;
-            throw;
-        }
-    }
-}
-
-std::pair<StreamContext*, bool> StreamPool::borrow() {
-    std::unique_lock lock(mutex_);
-    if (inferences_until_retry_ != 0 && --inferences_until_retry_ == 0)
-        fitting_streams_ = most_streams_;
-    returned_.wait(lock, [this] { return !idle_.empty() || contexts_.size() < fitting_streams_; });
-    if (idle_.empty())
-        idle_.push_back(contexts_
-                            .emplace_back(cuda::owned_on(
-                                device_, std::make_unique<StreamContext>(program_, options_)))
-                            .get());
-    StreamContext* context = idle_.back();
-    idle_.pop_back();
-    return {context, fitting_streams_ == 1 && contexts_.size() == 1};
-}
-
-void StreamPool::give_up(StreamContext* context) {
-    const std::lock_guard lock(mutex_);
-    remove_where(contexts_, [&](auto& other) { return other.get() == context; });
-    if (fitting_streams_ == most_streams_)
-        inferences_until_retry_ = patience_ *= 2;
-    fitting_streams_ = std::max<size_t>(contexts_.size(), 1);
-    returned_.notify_all();
-}
-
-void StreamPool::release_idle() {
-    const std::lock_guard lock(mutex_);
-    remove_where(contexts_, [this](auto& context) { return contains(idle_, context.get()); });
-    idle_.clear();
-}
-
-size_t StreamPool::graph_count() const {
-    const std::lock_guard lock(mutex_);
-    size_t total = 0;
-    for (const auto& context : contexts_)
-        total += context->graph_count();
-    return total;
 }
 
 } // namespace ov::nvidia_gpu

@@ -21,8 +21,7 @@ struct Call {
     std::vector<std::variant<ov::Tensor, DeviceOutput>> outputs;
     /// Runs first, to make the stream wait for whatever writes the inputs on the device.
     std::function<void(CUstream)> order = {};
-    /// Throws if it has been. Loops ask in each turn.
-    std::function<void()> check_cancelled = {};
+    Cancellation* cancellation = nullptr;
     /// Null for a model without variables.
     States* states = nullptr;
     /// When profiling, an entry for each task.

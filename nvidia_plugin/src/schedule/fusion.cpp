@@ -58,6 +58,12 @@ public:
                 place(*v, sites_[*v]);
             sites_.erase(*v);
         }
+        // A step may have made ready for a reduction that was then stored.
+        for (Step& step : steps_)
+            if (step.row_reductions.empty()) {
+                step.row.clear();
+                step.row_axes.clear();
+            }
         std::reverse(steps_.begin(), steps_.end());
         return std::move(steps_);
     }

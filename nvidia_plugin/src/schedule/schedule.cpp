@@ -63,9 +63,8 @@ private:
         return found;
     }
 
-    /// As many as fill 16 bytes. A row must fit the registers of few threads, so there the
-    /// narrowest large tensor counts. Elsewhere a wider one does, so that a warp's access has no
-    /// gaps.
+    /// As many as fill 16 bytes of the narrowest large tensor. Beside one of 4-byte elements, that
+    /// would leave gaps in a warp's accesses, which only a row's need of few threads excuses.
     int widest_pack() const {
         std::set<size_t> sizes{storage_.of(step_.root).size()};
         for (Value input : step_.inputs)
@@ -104,8 +103,9 @@ private:
         constexpr int64_t one_wave = 16384;
         if (width == widest_ || provably_at_least(one_wave, elements) || !is_flat())
             return {plain};
-        Schedule peeled =
-            in_teams(Schedule::Pointwise, widest_, 1, elements / widest_ + elements % widest_);
+        // A dynamic size may be the largest that the binding serves, and another leave more over.
+        const int64_t left_over = (elements % widest_).constant().value_or(widest_ - 1);
+        Schedule peeled = in_teams(Schedule::Pointwise, widest_, 1, elements / widest_ + left_over);
         peeled.is_peeled = true;
         return {peeled, plain};
     }
@@ -185,7 +185,8 @@ private:
         lanes = std::min<int64_t>(lanes, packs.constant().value_or(lanes));
         const int team = std::clamp<int64_t>(
             depth.constant().value_or(block) / 2, 1,
-            std::min(block / lanes, needs_blocks && step_.row_axes.empty() ? most_team : block));
+            std::clamp(block / lanes, 1,
+                       needs_blocks && step_.row_axes.empty() ? most_team : block));
         Schedule schedule{Schedule::Columns, width, team, (lanes * team + warp - 1) / warp * warp,
                           ceil_div(packs, lanes)};
         schedule.lanes = lanes;

@@ -80,7 +80,7 @@ std::optional<Schedule> tiles_for(const Step& step, const Storage& storage, cons
                                   int widest) {
     constexpr int side = 32, smallest = 512;
     const Dims& dims = step.root.dims();
-    if (step.anchor || (is_static(dims) ? typical_count(dims) < 32768 : typical_count(dims) < 2))
+    if (step.anchor || (is_static(dims) && typical_count(dims) < 32768))
         return std::nullopt;
     Stager stager(step);
     if (stager.staged.empty())

@@ -4,6 +4,8 @@
 #include "driver/context.h"
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <set>
 
 namespace sim {
@@ -13,6 +15,8 @@ struct Chain {
     std::set<uint64_t> written_pages;
 };
 
+struct Conditional;
+
 struct Work {
     std::string name;
     std::function<void()> run;
@@ -21,6 +25,16 @@ struct Work {
     // Runs first, to bring another stream as far as this work waits for.
     std::function<void()> await{};
     bool is_kernel = false, is_launched_ahead = false;
+    // Null unless the work is such a node.
+    std::shared_ptr<Conditional> conditional{};
+    // For a node of a launched graph, the values of that graph's conditions.
+    std::shared_ptr<std::map<uint64_t, uint32_t>> conditions{};
+};
+
+struct Conditional {
+    uint64_t handle;
+    bool repeats;
+    std::vector<Work> body{};
 };
 
 // For a running kernel: the pages that it and the kernels which may overlap it write.

@@ -1,5 +1,7 @@
 #include "driver/stream.h"
 
+#include "core/conditions.h"
+
 #include <utility>
 
 using namespace sim;
@@ -25,9 +27,28 @@ void Stream::submit(Work work, const char* direct_counter) {
 void Stream::run_next() {
     const Work work = std::move(pending.front());
     pending.pop_front();
+    if (const auto& node = work.conditional) {
+        chain = {};
+        if (context->sticky_error || work.conditions->at(node->handle) == 0)
+            return;
+        if (node->repeats)
+            pending.push_front(work);
+        for (auto inner = node->body.rbegin(); inner != node->body.rend(); ++inner) {
+            pending.emplace_front(*inner).conditions = work.conditions;
+            counter("graph_kernels") += inner->is_kernel;
+        }
+        return;
+    }
     if (work.await)
         work.await();
     clock += execute(work, *context, chain);
+    for (const auto& [handle, value] : std::exchange(set_conditions(), {}))
+        if (work.conditions && work.conditions->count(handle)) {
+            work.conditions->at(handle) = value;
+        } else {
+            context->sticky_error = CUDA_ERROR_LAUNCH_FAILED;
+            report_violation("in " + work.name + ": it sets a condition that is not its graph's");
+        }
 }
 
 void Stream::finish() {

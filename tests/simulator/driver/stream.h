@@ -15,6 +15,11 @@ struct Capture {
     std::thread::id thread;
     std::vector<Work> nodes;
     bool invalidated;
+    // What the nodes are added to when the capture ends, and whether the capture made it.
+    CUgraph graph = nullptr;
+    bool owns_graph = false;
+    // The node that the next one follows.
+    CUgraphNode last = nullptr;
 };
 
 struct Stream {

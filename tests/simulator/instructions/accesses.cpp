@@ -67,6 +67,7 @@ template <class T> void add_loads_and_stores(Table& table, const std::string& ty
             table["ld" + (name + shape)] = load<T>(space, count, Access::read);
             table["st" + (name + shape)] = store<T>(space, count);
         }
+        table["ld.volatile.global" + shape] = load<T>(Space::global, count, Access::read);
         table["ld.global.nc" + shape] = load<T>(Space::global, count, Access::invariant_read);
     }
 }

@@ -25,7 +25,7 @@ const Semantics& semantics_of(const std::string& spelling) {
         for (const auto add :
              {add_integer_arithmetic, add_bit_operations, add_real_arithmetic, add_comparisons,
               add_conversions, add_memory_accesses, add_synchronization, add_asynchronous_copies,
-              add_matrix_products, add_printf})
+              add_matrix_products, add_printf, add_conditions})
             add(*all);
         return all;
     }();

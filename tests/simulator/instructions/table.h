@@ -24,6 +24,7 @@ void add_asynchronous_copies(Table& table);
 void add_synchronization(Table& table);
 void add_matrix_products(Table& table);
 void add_printf(Table& table);
+void add_conditions(Table& table);
 
 // ".s32", ".f64", ...
 template <class T> std::string suffix() {

@@ -106,7 +106,7 @@ private:
                     arguments.push_back(symbol(name));
                 else
                     callee = name;
-        if (callee == "vprintf") {
+        if (callee == "vprintf" || callee == "cudaGraphSetConditional") {
             Instruction& instruction = start_instruction(statement, callee);
             for (const Symbol& argument : arguments)
                 instruction.operands.push_back(constant(argument.address.value()));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/reduce.cuh"
+#include "core/tensor_cores.cuh"
 
 enum class Cell { rnn, gru, gru_linear_before_reset, lstm, lstm_coupled };
 enum class Activation { sigmoid, tanh, relu };
@@ -13,15 +14,17 @@ template <Activation Kind, class T> DEVICE T activate(T x) {
 }
 
 /// `Lanes` threads share each hidden unit, for `Items` of the batch at a time. A pass runs
-/// `stages_per_pass` stages: more than one only if a block holds all the units. A stage is a step,
-/// or half of one for a GRU that must know every reset gate first.
+/// `stages_per_pass` stages: more than one only if a `Cluster` of blocks holds all the units. A
+/// stage is a step, or half of one for a GRU that must know every reset gate first. Unless `Pitch`
+/// is 0, a block keeps its weights in shared memory, in rows of that length.
 ///
 /// result    [steps + 2, batch, directions, hidden]: each step's output, the last state, and the
 ///           cell state or the reset state
 /// projected [batch, steps, directions, gates, hidden], with gates f i c o, or z r h
 /// weights   [directions, gates, hidden, hidden]
 /// extra     [directions, 3, hidden]: the peepholes i o f, or first the bias under the reset gate
-template <Cell Kind, Activation F, Activation G, Activation H, int Lanes, int Items, class T>
+template <Cell Kind, Activation F, Activation G, Activation H, int Lanes, int Items, int Cluster,
+          int Pitch, class T>
 DEVICE void recur(T* result, const T* projected, const T* weights, const T* extra,
                   const T* first_state, const T* first_cell, const i64* lengths, i64 steps,
                   i64 batch, i64 directions, i64 hidden, i64 reversed, i64 clip_bits,
@@ -32,7 +35,8 @@ DEVICE void recur(T* result, const T* projected, const T* weights, const T* extr
     const T clip = T(__longlong_as_double(clip_bits));
     const auto clipped = [clip](T x) { return clamp(x, -clip, clip); };
 
-    const i64 units = blockDim.x / Lanes, parts = (hidden + units - 1) / units;
+    const i64 units = blockDim.x / Lanes,
+              parts = Cluster > 1 ? Cluster : (hidden + units - 1) / units;
     const i64 own_unit = blockIdx.x % parts * units + threadIdx.x / Lanes;
     // Spare threads repeat the last unit, since all must reach the shuffles.
     const i64 unit = minimum(own_unit, hidden - 1), lane = threadIdx.x % Lanes;
@@ -44,6 +48,10 @@ DEVICE void recur(T* result, const T* projected, const T* weights, const T* extr
     T* const cell = last_state + plane;
     weights += (direction * gates * hidden + unit) * hidden;
     extra += direction * 3 * hidden + unit;
+    T* const kept = reinterpret_cast<T*>(dynamic_shared) + threadIdx.x / Lanes * Pitch;
+    for (int gate = 0; Pitch != 0 && gate < gates; ++gate)
+        for (int j = lane; j < hidden; j += Lanes)
+            kept[gate * units * Pitch + j] = weights[gate * hidden * hidden + j];
 
     for (i64 stage = pass * stages_per_pass; stage < (pass + 1) * stages_per_pass; ++stage) {
         const i64 step = stage / phases;
@@ -68,7 +76,8 @@ DEVICE void recur(T* result, const T* projected, const T* weights, const T* extr
             for (int gate = 0; gate < gates; ++gate) {
                 if (phases == 2 && resetting != (gate == 1))
                     continue;
-                const T weight = weights[gate * hidden * hidden + j];
+                const T weight = Pitch != 0 ? kept[gate * units * Pitch + j]
+                                            : weights[gate * hidden * hidden + j];
 #pragma unroll
                 for (int k = 0; k < Items; ++k)
                     if (state[k])
@@ -128,6 +137,6 @@ DEVICE void recur(T* result, const T* projected, const T* weights, const T* extr
             }
             last_state[own] = result[time[k] * plane + own] = next;
         }
-        __syncthreads();
+        meet_in_cluster<Cluster>();
     }
 }

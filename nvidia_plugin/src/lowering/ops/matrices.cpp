@@ -29,13 +29,18 @@ Value invert(const Op& op) {
     const Value x = widened(op.flag("adjoint") ? swap_last_axes(op[0]) : op[0]);
     const Expr n = x.dim(-1);
     op.graph.require_equal(x.dim(-2), n, "a matrix of {} by {} is not square");
-    const int threads = provably_at_least(8, n) ? 32 : provably_at_least(n, 64) ? 1024 : 256;
-    CustomCall kernel{"ops/inverse.cuh",
-                      text("invert<", threads, ">"),
-                      {n},
-                      count(part(x.dims(), 0, x.rank() - 2)),
-                      threads};
-    kernel.scratch_bytes = max(count(x.dims()), 1) * x.type().size();
+    const Expr matrices = count(part(x.dims(), 0, x.rank() - 2));
+    // From this size, a few matrices are quicker with a launch of many blocks for each column.
+    constexpr int64_t smallest_shared = 96, enough_blocks = 256;
+    const Expr is_shared = at_least(n, smallest_shared) * less(matrices, enough_blocks / 4);
+    const Expr parts = choose(is_shared, min(n, enough_blocks / max(matrices, 1)), 1);
+    const int threads = provably_at_least(8, n)                      ? 32
+                        : is_shared == 0 && provably_at_least(n, 64) ? 1024
+                                                                     : 256;
+    CustomCall kernel{"ops/inverse.cuh", text("invert<", threads, ">"),
+                      {n, parts},        matrices * parts,
+                      threads,           choose(is_shared, n, 1)};
+    kernel.scratch_bytes = max(count(x.dims()), 1) * choose(is_shared, 3, 1) * x.type().size();
     return convert(op.graph.add(kernel, {x}, x.type(), x.dims()), op.output_type());
 }
 
@@ -88,8 +93,7 @@ const RowGroup rows({
     {"Inverse",
      {14},
      invert,
-     "One block inverts each matrix, so a large one is slow. A singular one gives infinities or "
-     "NaN."},
+     "A large matrix takes a launch for each column. A singular one gives infinities or NaN."},
 });
 
 } // namespace

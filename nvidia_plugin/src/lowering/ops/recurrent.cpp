@@ -36,19 +36,36 @@ std::string cell_arguments(const Op& op, int gates) {
 CustomCall recurrence(const Op& op, int gates, const Expr& steps, const Expr& batch,
                       int64_t directions) {
     const int64_t hidden = op.integer("hidden_size");
-    // Up to here one block holds every unit, and so runs all the steps in one launch.
-    const bool resident = hidden <= 128;
-    const int lanes = resident ? 8 : 32, items = resident || batch == 1 ? 1 : 4;
-    const int threads = resident ? (hidden * lanes + 31) / 32 * 32 : 256;
     const Expr stages = max(steps, 1) * (gates == 3 && !op.flag("linear_before_reset") ? 2 : 1);
     const bool reversed = op.has_attribute("direction") && op.choice("direction") == "reverse";
     const double clip = op.real("clip") > 0 ? op.real("clip") : INFINITY;
-    return {"ops/recurrent.cuh",
-            text("recur<", cell_arguments(op, gates), ", ", lanes, ", ", items, ">"),
-            {steps, batch, directions, hidden, reversed, real_bits(clip), resident ? stages : 1},
-            ceil_div(batch, items) * directions * ceil_div(hidden, threads / lanes),
+    // The blocks of a cluster, or one block, that hold every unit run all the steps in one launch.
+    const auto spread = [&](int lanes, int units, int cluster, int pitch) {
+        const int threads = (units * lanes + 31) / 32 * 32;
+        const bool is_whole = threads / lanes * cluster >= hidden;
+        const int items = (is_whole && cluster == 1) || batch == 1 ? 1 : 4;
+        CustomCall call{
+            "ops/recurrent.cuh",
+            text("recur<", cell_arguments(op, gates), ", ", lanes, ", ", items, ", ", cluster, ", ",
+                 pitch, ">"),
+            {steps, batch, directions, hidden, reversed, real_bits(clip), is_whole ? stages : 1},
+            ceil_div(batch, items) * directions *
+                (is_whole ? cluster : ceil_div(hidden, threads / lanes)),
             threads,
-            resident ? 1 : stages};
+            is_whole ? 1 : stages};
+        call.shared_bytes = gates * (threads / lanes) * pitch * working_type(op[0]).size();
+        call.cluster = cluster;
+        return call;
+    };
+    CustomCall plain = hidden <= 128 ? spread(8, hidden, 1, 0) : spread(32, 8, 1, 0);
+    // With the weights in shared memory. The pitch keeps the two units of a warp on different
+    // banks.
+    constexpr int lanes = 16, most_units = 64;
+    const int cluster = hidden <= most_units ? 1 : 8;
+    if (steps != 1 && hidden <= cluster * most_units)
+        plain.preferred = {spread(lanes, (hidden + cluster - 1) / cluster, cluster,
+                                  (hidden + 15) / 32 * 32 + lanes)};
+    return plain;
 }
 
 /// The outputs [batch, direction, step, unit], the last state and the last cell state.
