@@ -6,7 +6,6 @@
 #include <openvino/core/except.hpp>
 #include <vector>
 
-
 namespace ov::nvidia_gpu::cuda {
 
 std::filesystem::path plugin_folder() {

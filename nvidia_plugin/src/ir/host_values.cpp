@@ -48,8 +48,6 @@ std::optional<Expr> apply(Scalar op, Args args, Type from, Type to) {
                    to);
 }
 
-
-
 } // namespace
 
 int64_t read_element(const void* data, Type type, size_t position) {
@@ -57,7 +55,8 @@ int64_t read_element(const void* data, Type type, size_t position) {
     int64_t bits = 0;
     std::memcpy(&bits, static_cast<const char*>(data) + position * type.size(), type.size());
     if (type == element::f16 || type == element::bf16)
-        return real_bits(type == element::f16 ? float(ov::float16::from_bits(bits)) : float(ov::bfloat16::from_bits(bits)));
+        return real_bits(type == element::f16 ? float(ov::float16::from_bits(bits))
+                                              : float(ov::bfloat16::from_bits(bits)));
     if (type == element::f32)
         return real_bits(bit_cast<float>(int32_t(bits)));
     if (type == element::boolean)

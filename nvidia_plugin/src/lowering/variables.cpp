@@ -18,7 +18,8 @@ std::string variable_id(const ov::Node& node) {
 
 /// The users that read the elements, and not just the shape.
 ov::NodeVector readers(const ov::Node& node) {
-    return those(node.get_users(), [](auto& user) { return user->get_type_name() != std::string("ShapeOf"); });
+    return those(node.get_users(),
+                 [](auto& user) { return user->get_type_name() != std::string("ShapeOf"); });
 }
 
 Variables& variables_of(const Op& op) {
@@ -167,7 +168,8 @@ Value Variables::append(const Op& op, const Variable& variable) {
     for (size_t k = 0; k < layout.dims.size(); ++k) {
         (k == layout.axis ? added : layout.dims[k]).collect_symbols(symbols);
         if (k != layout.axis)
-            graph_.require_equal(layout.dims[k], entries.dim(k), "extents {} and {} cannot be concatenated");
+            graph_.require_equal(layout.dims[k], entries.dim(k),
+                                 "extents {} and {} cannot be concatenated");
     }
     if (!symbols.empty() && *symbols.rbegin() >= input_symbols_)
         throw UnevenCaches{};

@@ -1,6 +1,5 @@
 #include "plugin/batch.hpp"
 
-
 namespace ov::nvidia_gpu {
 
 Batch::Batch(const ov::Output<const ov::Node>& port, std::vector<ov::SoPtr<ov::ITensor>> items,

@@ -49,7 +49,8 @@ int64_t AccessProbe::stride(const Access& access, size_t axis) {
 bool AccessProbe::is_in_order(const Access& access, const Axes& axes) {
     const Dims extents = pick(space_, axes);
     for (size_t k = 0; k < axes.size(); ++k)
-        if (typical(extents[k]) != 1 && stride(access, axes[k]) != typical(count(part(extents, k + 1))))
+        if (typical(extents[k]) != 1 &&
+            stride(access, axes[k]) != typical(count(part(extents, k + 1))))
             return false;
     return position(access, Coordinates(space_.size())) == 0;
 }

@@ -54,7 +54,8 @@ DeviceScalars::DeviceScalars(const Graph& graph) {
     for (Value v : nodes)
         distinct.insert(v.dims().begin(), v.dims().end());
     extents = those(distinct, [this](const Expr& e) { return on_device(e); });
-requirements = those(graph.segments[0].requirements, [this](const Requirement& r) { return on_device(r.holds); });
+    requirements = those(graph.segments[0].requirements,
+                         [this](const Requirement& r) { return on_device(r.holds); });
 }
 
 bool DeviceScalars::on_device(const Expr& e) const {

@@ -121,8 +121,8 @@ bool Expr::uses_index(int id) const {
     return any_atom(*this, [id](const Atom& atom) {
         if (atom.kind == Atom::Index)
             return atom.id == id;
-        return atom.has_index && any_of(atom.args,
-                                             [id](const Expr& arg) { return arg.uses_index(id); });
+        return atom.has_index &&
+               any_of(atom.args, [id](const Expr& arg) { return arg.uses_index(id); });
     });
 }
 

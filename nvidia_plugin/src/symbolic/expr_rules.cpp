@@ -174,8 +174,7 @@ Expr operator%(const Expr& a, const Expr& b) {
 
 bool divisible(const Expr& a, int64_t n) {
     return a.constant_term() % n == 0 &&
-           all_of(a.terms(),
-                       [n](const Term& term) { return term.coefficient % n == 0; });
+           all_of(a.terms(), [n](const Term& term) { return term.coefficient % n == 0; });
 }
 
 Expr recombine(const Expr& sum) {
@@ -202,8 +201,8 @@ bool provably_at_least(const Expr& a, const Expr& b) {
     std::vector<Term> least;
     for (const Term& term : difference.terms()) {
         const bool lowers =
-            term.coefficient < 0 && all_of(term.factors,
-                                        [](const AtomPtr& atom) { return atom->bounds.low >= 0; });
+            term.coefficient < 0 &&
+            all_of(term.factors, [](const AtomPtr& atom) { return atom->bounds.low >= 0; });
         const Expr lowest = replace_atoms(Expr({term}, 0), [&](const AtomPtr& atom) {
             const bool ranged = atom->kind == Atom::Index || atom->kind == Atom::Mod;
             return lowers && ranged ? atom->args.back() - 1 : product({atom});
@@ -261,7 +260,8 @@ Expr substitute(const Expr& e, const std::vector<Expr>& values) {
             return product({atom});
         if (atom->kind == Atom::Index)
             return values.at(atom->id);
-        return rebuild(*atom, each(atom->args, [&](const Expr& e) { return substitute(e, values); }));
+        return rebuild(*atom,
+                       each(atom->args, [&](const Expr& e) { return substitute(e, values); }));
     });
 }
 
@@ -287,7 +287,8 @@ std::vector<int64_t> Evaluator::operator()(const std::vector<Expr>& list) {
 int64_t Evaluator::evaluate(const Atom& atom) {
     if (atom.kind == Atom::Symbol)
         return symbols_.at(atom.id);
-    return rebuild(atom, each(atom.args, [&](const Expr& e) { return Expr((*this)(e)); })).constant_term();
+    return rebuild(atom, each(atom.args, [&](const Expr& e) { return Expr((*this)(e)); }))
+        .constant_term();
 }
 
 } // namespace ov::nvidia_gpu

@@ -47,8 +47,7 @@ private:
 Numbers further_ratios(const Op& op) {
     Numbers ratios{1};
     for (float ratio : op.attribute<Numbers>("aspect_ratio"))
-        if (!any_of(ratios,
-                         [&](float known) { return std::abs(known - ratio) < 1e-6; }))
+        if (!any_of(ratios, [&](float known) { return std::abs(known - ratio) < 1e-6; }))
             ratios = join(ratios, op.flag("flip") ? Numbers{ratio, 1 / ratio} : Numbers{ratio});
     return part(ratios, 1);
 }

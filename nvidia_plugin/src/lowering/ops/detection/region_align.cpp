@@ -17,7 +17,8 @@ Value upright_frames(Value boxes, bool at_least_a_pixel) {
 }
 
 Value align(const Op& op, Value images, Value owners, Value frames, const Dims& bins) {
-    op.graph.require_equal(owners.dim(0), frames.dim(0), "there are {} batch indices for {} regions");
+    op.graph.require_equal(owners.dim(0), frames.dim(0),
+                           "there are {} batch indices for {} regions");
     const bool largest = op.has_attribute("mode") && op.choice("mode") == "max";
     return pool_with(largest ? "align_regions<true>" : "align_regions<false>", images, owners,
                      frames, join({frames.dim(0)}, bins, Dims{images.dim(1)}),
