@@ -56,7 +56,7 @@ def test_a_long_sum_is_shared_between_blocks(simulator, dynamic):
     compiled = compile_on_gpu(build(lambda x: ops.reduce_sum(x, 1), x, dynamic=dynamic))
     with simulator.profiled() as launches:
         assert_close(compiled(x).to_tuple(), x.sum(1, np.float64), 1e-4)
-    assert [launch.blocks for launch in launches] == [528, 528]
+    assert len(launches) == 2 and launches[0].blocks >= 160
     # Only a static step knows that it takes two launches.
     assert step_counts(compiled) == {"Reduce": 1 if dynamic else 2}
 

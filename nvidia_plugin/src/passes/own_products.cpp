@@ -23,7 +23,8 @@ std::optional<OwnProduct> OwnProduct::of(Value product, const Storage& storage) 
                    count(part(weights.dims(), 1, weights.rank() - 1)).constant_term(),
                    data.dim(-1).constant_term(),
                    convolution ? convolution->groups : 1,
-                   packed};
+                   packed,
+                   packed && !weights.as<Dequantize>()->packing.is_real()};
     // A thread loads a group's channels at once. Without groups, it is for sums too short for TF32.
     const int64_t inputs = own.channels / own.groups;
     own.is_narrow = own.groups > 1 ? 8 % inputs == 0 && own.depth() <= 81

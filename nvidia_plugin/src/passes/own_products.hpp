@@ -17,7 +17,7 @@ struct OwnProduct {
     int64_t depth() const { return taps * channels / groups; }
     double operations(double rows) const { return 2 * rows * columns * depth(); }
     bool takes_vector(double rows) const {
-        return rows <= (tensor_cores && !packed ? 1 : most_vector_rows);
+        return rows <= (tensor_cores && !has_codes ? 1 : most_vector_rows);
     }
     bool takes_tiles(double rows) const {
         return tensor_cores && operations(rows) <= most_operations;
@@ -29,7 +29,8 @@ struct OwnProduct {
     /// The last is the data's, over all groups.
     int64_t columns, taps, channels;
     int64_t groups;
-    bool packed;
+    /// Whether the weights are a `Dequantize`, and whether that is of integers.
+    bool packed, has_codes;
     bool tensor_cores = false;
     /// Each sum is so short that a thread keeps its weights in registers.
     bool is_narrow = false;

@@ -62,8 +62,10 @@ Choice vector(const FusedProduct& fused, int64_t rows, const Gpu& gpu) {
         packed ? std::gcd(packed->group, 128 / packed->packing.bits)
                : std::gcd(product.channels, 16 / size);
     schedule.data_width = std::min(chunk, 16 / size);
-    schedule.staged =
-        fused.prologue || data_width(product, schedule.data_width) < schedule.data_width;
+    // Beside widened weights the data has twice their bytes, and its loads would hold theirs up.
+    const bool is_widened = packed && !product.has_codes && schedule.rows * product.depth() <= 8192;
+    schedule.staged = fused.prologue || is_widened ||
+                      data_width(product, schedule.data_width) < schedule.data_width;
     const int64_t chunks = product.depth() / chunk;
     const int64_t bytes =
         schedule.rows * (product.depth() * size + (chunk * size > 16) * chunks * 16);
@@ -159,7 +161,7 @@ std::vector<ProductSchedule> schedules_for(const FusedProduct& fused,
     for (const Sample& sample : samples)
         by_rows.emplace(Evaluator(sample)(product.rows), sample);
     // Unpacking all the weights for a few rows is too slow to risk.
-    if (product.packed && !product.rows.is_constant())
+    if (product.has_codes && !product.rows.is_constant())
         by_rows.emplace(OwnProduct::most_vector_rows, std::nullopt);
     std::vector<ProductSchedule> schedules;
     for (const auto& [rows, sample] : by_rows) {
