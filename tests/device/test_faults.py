@@ -21,7 +21,7 @@ LISTING = {"cuInit", "cuDeviceGetCount", "cuDriverGetVersion"}
 
 
 def layers():
-    """cuDNN, cuBLASLt, generated kernels, and a branch that the host takes."""
+    """cuDNN, cuBLASLt, generated kernels, and a branch that data decides."""
 
     def function(x):
         ones = [1, 1]
@@ -82,8 +82,8 @@ def test_each_call_may_fail_while_a_model_is_made(simulator, start):
 def test_each_call_may_fail_in_an_inference(simulator):
     compiled = compile_on_gpu(layers())
     request, named = compiled.create_infer_request(), set()
-    # A first run, a capture, a replay, and a shape that makes all memory grow.
-    inputs = [random(batch, 4, 4, 4) for batch in (1, 1, 1, 3)]
+    # A first run, the captures, a replay, and a shape that makes all memory grow.
+    inputs = [random(batch, 4, 4, 4) for batch in (1, 1, 1, 1, 3)]
     wanted = [request.infer(x)[0] for x in inputs]
 
     def run_all():

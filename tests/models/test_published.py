@@ -74,7 +74,7 @@ def resnet():
 def bert():
     module = transformers.AutoModel.from_pretrained(need_published("google-bert/bert-base-uncased"))
     # The pooler adds two steps to the encoder's 86.
-    counts = {"f32": (100, 102), "f16": (88, 90), "own": (64, 66)}
+    counts = {"f32": (100, 102), "f16": (88, 90), "own": (63, 65)}
     errors = {"strict": 4e-6, "default": 1e-3, "f16": 9e-3, "f16 IR": 1e-3}
     return from_pytorch(module, [tokens(1, 128), tokens(2, 19)], counts, errors)
 

@@ -31,7 +31,10 @@ Frontier frontier_of(CUstream stream) {
 void resume(CUstream stream, const Frontier& at) {
     CUDA_CALL(cuStreamBeginCaptureToGraph, stream, at.graph, at.nodes.data(), nullptr,
               at.nodes.size(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    current_recording().is_open = true;
 }
+
+void pause(CUstream stream) { check(current_recording().end(stream), "cuStreamEndCapture"); }
 
 CUcontext current_context() {
     CUcontext context;
@@ -65,22 +68,10 @@ void capture_conditional(CUstream stream, CUgraphConditionalHandle condition,
     CUDA_CALL(cuGraphAddNode, &node, outer.graph, outer.nodes.data(), nullptr, outer.nodes.size(),
               &parameters);
     outer.nodes = {node};
-    CUgraph ended;
-    CUDA_CALL(cuStreamEndCapture, stream, &ended);
-    try {
-        resume(stream, {parameters.conditional.phGraph_out[0], {}});
-        try {
-            enqueue();
-        } catch (...) {
-            CUDA_FUNCTION(cuStreamEndCapture)(stream, &ended);
-            throw;
-        }
-        CUDA_CALL(cuStreamEndCapture, stream, &ended);
-    } catch (...) {
-        // Whoever began the outer capture ends it, and so frees its graph.
-        resume(stream, outer);
-        throw;
-    }
+    pause(stream);
+    resume(stream, {parameters.conditional.phGraph_out[0], {}});
+    enqueue();
+    pause(stream);
     resume(stream, outer);
 }
 

@@ -5,6 +5,15 @@
 
 namespace ov::nvidia_gpu::cuda {
 
+/// What this thread's `capture` has made so far. It pauses for the body of each conditional node.
+struct Recording {
+    Owned<CUgraph> graph;
+    bool is_open = false;
+
+    CUresult end(CUstream stream);
+};
+Recording& current_recording();
+
 bool has_conditional_nodes();
 
 /// What a kernel before the node, or in a loop's body, sets with `cudaGraphSetConditional`.

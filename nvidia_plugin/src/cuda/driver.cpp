@@ -4,6 +4,7 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "cuda/conditional.hpp"
 #include "support/errors.hpp"
 
 namespace ov::nvidia_gpu::cuda {
@@ -136,11 +137,27 @@ void synchronize_device() {
     note_if_sticky(CUDA_FUNCTION(cuCtxSynchronize)(), "cuCtxSynchronize");
 }
 
+CUresult Recording::end(CUstream stream) {
+    is_open = false;
+    CUgraph ended = nullptr;
+    const CUresult status = CUDA_FUNCTION(cuStreamEndCapture)(stream, &ended);
+    // Any later capture goes into this graph, or into a body that it owns.
+    if (!graph)
+        graph = {ended, CUDA_FUNCTION(cuGraphDestroy)};
+    return status;
+}
+
+Recording& current_recording() {
+    thread_local Recording recording;
+    return recording;
+}
+
 Capture capture(CUstream stream, const std::function<void()>& enqueue) {
     const std::shared_lock lock(capturing, std::try_to_lock);
     if (!lock)
         return {nullptr, "another thread was freeing a remote tensor"};
     CUDA_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    Recording& recording = current_recording() = {nullptr, true};
     std::string failure;
     try {
         enqueue();
@@ -148,9 +165,8 @@ Capture capture(CUstream stream, const std::function<void()>& enqueue) {
         // The caller goes on without a graph, and a real fault shows again then.
         failure = reason_of(error);
     }
-    CUgraph recorded = nullptr;
-    const CUresult ended = CUDA_FUNCTION(cuStreamEndCapture)(stream, &recorded);
-    const Owned<CUgraph> graph(recorded, CUDA_FUNCTION(cuGraphDestroy));
+    const CUresult ended = recording.is_open ? recording.end(stream) : CUDA_SUCCESS;
+    const Owned<CUgraph> graph = std::move(recording.graph);
     if (!failure.empty() || ended != CUDA_SUCCESS)
         return {nullptr, failure.empty() ? describe(ended, "cuStreamEndCapture") : failure};
     CUgraphExec executable;
