@@ -18,7 +18,9 @@ from failing import seconds_until
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="its inputs have the shape [batch, length]")
-    compiled = ov.Core().compile_model(parser.parse_args().model, "NVIDIA")
+    # A race would run for minutes on the simulator.
+    libraries = {"NVIDIA_KERNELS": "LIBRARY", "NVIDIA_DEPENDENT_LAUNCH": False}
+    compiled = ov.Core().compile_model(parser.parse_args().model, "NVIDIA", libraries)
     request = compiled.create_infer_request()
 
     def milliseconds(length: int) -> float:

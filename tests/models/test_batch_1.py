@@ -20,7 +20,16 @@ from networks import (
     widths,
     with_shapes_of,
 )
-from support import F16, OWN, compile_on_gpu, core, need_tensor_cores, relative_error, steps
+from support import (
+    F16,
+    OWN,
+    compile_on_gpu,
+    core,
+    fallbacks,
+    need_tensor_cores,
+    relative_error,
+    steps,
+)
 from support.device import used_by
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -54,7 +63,7 @@ def test_each_step_is_one_kernel_that_is_launched_ahead(meter, name, config, cap
     network = make()
     feed = network.feed(1)
     compiled = compile_on_gpu(with_shapes_of(feed, network.convert()), config | OWN)
-    assert "openvino-nvidia: warning" not in capfd.readouterr().err
+    assert fallbacks(capfd) == []
     expected = network.module(*map(torch.from_numpy, feed)).detach().numpy()
     assert relative_error(compiled(feed)[0], expected) < 2e-2
     assert_graph(meter, compiled, lambda: compiled(feed), count)

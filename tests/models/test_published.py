@@ -18,6 +18,7 @@ from support import (
     STRICT,
     compile_on_gpu,
     core,
+    fallbacks,
     has_tensor_cores,
     need_published,
     need_tensor_cores,
@@ -143,7 +144,7 @@ def test_on_our_own_kernels(case, setting, dynamic, record_property, capfd):
     assert worst_error(compiled, case, case.feeds[:1], record_property) < 2 * case.errors[setting]
     assert len(steps(compiled)) == case.steps["own"][dynamic]
     assert not {"cublaslt", "cudnn"} & {step["primitiveType"] for step in steps(compiled)}
-    assert "openvino-nvidia: warning" not in capfd.readouterr().err
+    assert fallbacks(capfd) == []
 
 
 def test_an_ir_compressed_to_f16(case, tmp_path, record_property):

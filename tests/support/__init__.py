@@ -102,6 +102,12 @@ def check(function, arrays, expected, *, dynamic=False, config=STRICT, tolerance
     return compiled
 
 
+def fallbacks(capfd):
+    """The plugin's warnings, apart from that the simulator cannot load what nvcc has built."""
+    lines = capfd.readouterr().err.splitlines()
+    return [line for line in lines if "openvino-nvidia: warning" in line and "prebuilt" not in line]
+
+
 def relative_error(got, want):
     return float(np.linalg.norm(got - want) / np.linalg.norm(want))
 
