@@ -36,7 +36,7 @@ class Case:
     reference: Callable
     # Inputs of two different shapes.
     feeds: list
-    # Those of the static and of the dynamic model: by precision on the libraries, and on our own.
+    # Those of the static and of the dynamic model: by precision, on the libraries and on our own.
     steps: dict
     # The measured ones of docs/precision.md, by setting.
     errors: dict
@@ -69,13 +69,14 @@ def resnet():
     )
     feeds = [{"pixel_values": random(*shape)} for shape in [(1, 3, 224, 224), (2, 3, 97, 130)]]
     errors = {"strict": 6e-7, "default": 8e-4, "f16": 2e-3, "f16 IR": 2e-3}
-    return from_pytorch(module, feeds, {"f32": (57, 57), "f16": (58, 58), "own": (56, 56)}, errors)
+    counts = {"f32": (57, 57), "f16": (58, 58), "own f16": (56, 56), "own default": (56,)}
+    return from_pytorch(module, feeds, counts, errors)
 
 
 def bert():
     module = transformers.AutoModel.from_pretrained(need_published("google-bert/bert-base-uncased"))
     # The pooler adds two steps to the encoder's 86.
-    counts = {"f32": (100, 102), "f16": (88, 90), "own": (63, 65)}
+    counts = {"f32": (100, 102), "f16": (88, 90), "own f16": (64, 65), "own default": (63,)}
     errors = {"strict": 4e-6, "default": 1e-3, "f16": 9e-3, "f16 IR": 1e-3}
     return from_pytorch(module, [tokens(1, 128), tokens(2, 19)], counts, errors)
 
@@ -86,7 +87,7 @@ def minilm():
     )
     session = onnxruntime.InferenceSession(path)
     feeds = [tokens(1, 128), tokens(3, 21)]
-    counts = {"f32": (50, 50), "f16": (44, 44), "own": (32, 32)}
+    counts = {"f32": (50, 50), "f16": (44, 44), "own f16": (32, 32), "own default": (32,)}
     errors = {"strict": 1e-6, "default": 8e-4, "f16": 3e-3, "f16 IR": 1e-3}
     return Case(
         core().read_model(path), lambda feed: session.run(None, feed), feeds, counts, errors
@@ -142,7 +143,7 @@ def test_on_our_own_kernels(case, setting, dynamic, record_property, capfd):
     config = OWN | (F16 if setting == "f16" else {})
     compiled = compile_on_gpu(case.model if dynamic else static_model(case), config)
     assert worst_error(compiled, case, case.feeds[:1], record_property) < 2 * case.errors[setting]
-    assert len(steps(compiled)) == case.steps["own"][dynamic]
+    assert len(steps(compiled)) == case.steps[f"own {setting}"][dynamic]
     assert not {"cublaslt", "cudnn"} & {step["primitiveType"] for step in steps(compiled)}
     assert fallbacks(capfd) == []
 
